@@ -1,0 +1,29 @@
+"""Personalized food image classification."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pf_lightning.data.datamodule import PatternDataModule
+    from pf_lightning.errors import InputError
+    from pf_lightning.metrics import CumulativeAccuracy
+    from pf_lightning.module import PersonalFoodModule
+    from pf_lightning.personalizer import Personalizer
+
+__version__ = "0.1.0"
+__all__ = ["CumulativeAccuracy", "InputError", "PatternDataModule", "PersonalFoodModule", "Personalizer"]
+
+# Imported on first use, so that `--help` does not wait for torch, nor an application for Lightning.
+_HOMES = {
+    "CumulativeAccuracy": "metrics",
+    "InputError": "errors",
+    "PatternDataModule": "data.datamodule",
+    "PersonalFoodModule": "module",
+    "Personalizer": "personalizer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

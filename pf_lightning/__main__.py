@@ -1,0 +1,4 @@
+from pf_lightning.cli import run
+
+if __name__ == "__main__":
+    run()

@@ -1,0 +1,95 @@
+"""The base class of classifiers, and what they are given and give back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from pf_lightning.labels import food_key
+from pf_lightning.memory import Memory
+
+if TYPE_CHECKING:
+    from pf_lightning.classifiers.context import Context, Stream
+
+Candidates = Literal["seen", "known"]
+
+
+@dataclass(frozen=True)
+class Query:
+    """A photo to be named. It has no label.
+
+    Attributes:
+        feature: Unit length, under the encoder's current weights.
+        pretrained_feature: The same under the pretrained weights, which the base set and names were embedded with.
+    """
+
+    feature: Tensor
+    pretrained_feature: Tensor
+    eaten_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One value for each candidate food; the highest is the prediction, and the first wins a tie.
+
+    Attributes:
+        unknown: For a calibrated classifier, the probability of a food that is no candidate. The values are then
+            probabilities too, and sum to 1 with it.
+    """
+
+    labels: Sequence[str]
+    values: Tensor
+    unknown: float | None = None
+
+    @classmethod
+    def nothing(cls, unknown: float | None = None) -> "Scores":
+        return cls((), torch.empty(0), unknown)
+
+    @property
+    def best(self) -> str | None:
+        return self.labels[int(self.values.argmax())] if self.labels else None
+
+    def rank(self, label: str) -> int | None:
+        """The food's place from 1, or None if it is no candidate."""
+        try:
+            position = list(map(food_key, self.labels)).index(food_key(label))
+        except ValueError:
+            return None
+        values = self.values.numpy()
+        return 1 + int((values > values[position]).sum() + (values[:position] == values[position]).sum())
+
+
+class Classifier(nn.Module, ABC):
+    """A rule from a person's memory and a new photo to scores. Each person gets a copy of the prepared classifier.
+
+    A subclass writes `predict`. State of its own belongs in buffers, which may change shape as foods arrive.
+    """
+
+    candidates: Candidates = "seen"
+    """`seen` if it names only foods the person has logged; `known` if also those of a base set or vocabulary."""
+
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    """The values to try for each setting, given tuning diaries. Settings are attributes named as in `__init__`."""
+
+    def prepare(self, context: "Context") -> None:
+        """Take what is the same for everyone, once, before any person starts."""
+
+    def fit_shared(self, streams: Sequence["Stream"]) -> None:
+        """Fit anything beyond `search_space` on other people's diaries, after the search."""
+
+    @abstractmethod
+    def predict(self, query: Query, memory: Memory) -> Scores:
+        """Score the candidates, changing nothing. The memory may be empty."""
+
+    def learn(self, memory: Memory) -> None:
+        """Update own state from the memory's newest record."""
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        for name, buffer in self.named_buffers(recurse=False):
+            if prefix + name in state_dict:
+                setattr(self, name, buffer.new_empty(state_dict[prefix + name].shape))
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

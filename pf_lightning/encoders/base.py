@@ -1,0 +1,114 @@
+"""The base class of encoders."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor, nn
+from torchvision.transforms.v2.functional import pil_to_tensor
+
+from pf_lightning.errors import InputError
+from pf_lightning.hardware import Precision
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How a photo becomes the network's input.
+
+    Attributes:
+        size: Side of the square input, in pixels.
+        crop: Share of the short side that the centre crop keeps; None squeezes in the whole photo.
+    """
+
+    size: int = 224
+    crop: float | None = 0.875
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    resample: Image.Resampling = Image.Resampling.BICUBIC
+
+    @property
+    def short_side(self) -> int:
+        """The least short side at which a photo can be decoded without being enlarged afterwards."""
+        return round(self.size / (self.crop or 1))
+
+    def pixels(self, photo: Image.Image) -> Tensor:
+        """(3, size, size) uint8."""
+        box = None
+        if self.crop is not None:
+            side = min(photo.size) * self.crop
+            left, top = (photo.width - side) / 2, (photo.height - side) / 2
+            box = (left, top, left + side, top + side)
+        return pil_to_tensor(photo.resize((self.size, self.size), self.resample, box))
+
+    def normalise(self, pixels: Tensor) -> Tensor:
+        """A uint8 batch as channels-last floats."""
+        mean, std = (255 * torch.tensor(values, device=pixels.device).view(3, 1, 1) for values in (self.mean, self.std))
+        return pixels.to(torch.float32, memory_format=torch.channels_last, copy=True).sub_(mean).div_(std)
+
+
+@dataclass(frozen=True)
+class Head:
+    """A linear classifier over unit-length features."""
+
+    labels: Sequence[str]
+    weight: Tensor
+    bias: Tensor
+
+
+class Encoder(nn.Module, ABC):
+    """A network from a batch of images to one vector each.
+
+    A subclass builds its layers and writes `forward`. Batching, precision, caching and freezing are done for it.
+
+    Args:
+        name: Shown in results.
+        dim: Length of a feature.
+        preprocessing: How a photo becomes the input.
+        precision: `auto` is bf16 where the hardware has it natively, and fp32 elsewhere.
+        power: Each coordinate's magnitude is raised to this before features are compared.
+    """
+
+    head: Head | None = None
+    """The classifier that the encoder was pretrained with, if it has one over foods."""
+
+    reads_names = False
+    """Whether `embed_names` puts food names in the space of the photos."""
+
+    def __init__(
+        self,
+        name: str,
+        dim: int,
+        preprocessing: Preprocessing | None = None,
+        precision: Precision = "auto",
+        power: float = 1.0,
+    ) -> None:
+        super().__init__()
+        if power <= 0:
+            raise InputError(f"the encoder's power must be above 0, not {power}")
+        self.name = name
+        self.dim = dim
+        self.preprocessing = preprocessing or Preprocessing()
+        self.precision = precision
+        self.power = power
+
+    @abstractmethod
+    def forward(self, images: Tensor) -> Tensor:
+        """(batch, 3, size, size) normalised floats to (batch, dim)."""
+
+    def embed_names(self, texts: Sequence[str], device: torch.device, dtype: torch.dtype) -> Tensor:
+        """(texts, dim), for an encoder that sets `reads_names`. A row must not depend on the other texts."""
+        raise NotImplementedError
+
+    def last_block(self) -> str:
+        """The name of the layer from which `train_from: last` trains."""
+        return [name for name, layer in self.named_children() if any(True for _ in layer.parameters())][-1]
+
+    def finish(self, outputs: Tensor) -> Tensor:
+        """The network's outputs as the unit-length fp32 features that classifiers compare."""
+        features = outputs.float()
+        if self.power != 1:
+            features = features.sign() * features.abs() ** self.power
+        return F.normalize(features, dim=-1)

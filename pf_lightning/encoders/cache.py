@@ -1,0 +1,47 @@
+"""Features on disk, one small file each, so that runs can share the folder without locks."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+import torch
+from torch import Tensor
+
+from pf_lightning.files import write_file
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("PF_CACHE_DIR") or platformdirs.user_cache_dir("pf_lightning"))
+
+
+class FeatureCache:
+    """Vectors by key. `namespace` must cover everything else that they depend on."""
+
+    def __init__(self, namespace: str) -> None:
+        self.folder = cache_root() / namespace
+
+    def get(self, key: str) -> Tensor | None:
+        """None for an entry that is missing or damaged."""
+        try:
+            entry = self._path(key).read_bytes()
+        except OSError:
+            return None
+        checksum, values = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+        if checksum != self._checksum(key, values):
+            return None
+        return torch.frombuffer(bytearray(values), dtype=torch.float32)
+
+    def put(self, key: str, feature: Tensor) -> None:
+        values = feature.numpy().tobytes()
+        with suppress(OSError):  # A full or read-only cache costs time, not results.
+            write_file(self._path(key), self._checksum(key, values) + values, durable=False)
+
+    def _path(self, key: str) -> Path:
+        return self.folder / key[:2] / key
+
+    def _checksum(self, key: str, values: bytes) -> bytes:
+        return hashlib.sha256(f"{self.folder.name}/{key}".encode() + values).digest()

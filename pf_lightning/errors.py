@@ -1,0 +1,14 @@
+"""Errors whose message is written for the user; the command line prints them without a traceback."""
+
+
+class InputError(ValueError):
+    """A file, option or setting cannot be used. The message names the cause, one line a problem."""
+
+
+class TrainingError(RuntimeError):
+    """The self-supervised update broke one person's encoder."""
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, cut to fit inside a one-line message."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

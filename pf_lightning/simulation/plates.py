@@ -1,0 +1,76 @@
+"""A small synthetic diary of drawn plates, for the demo and for tests."""
+
+import colorsys
+import math
+import random
+from pathlib import Path
+
+import pandas as pd
+from PIL import Image, ImageDraw
+
+from pf_lightning.files import replacing
+from pf_lightning.spreadsheet import write_csv
+
+# Each food's hue, number of sides a piece (0 is round), piece radius and number of pieces.
+FOODS = {
+    "peas": (0.30, 0, 0.035, 26),
+    "meatballs": (0.04, 0, 0.09, 5),
+    "samosas": (0.10, 3, 0.13, 3),
+    "tofu": (0.14, 4, 0.07, 8),
+    "blueberries": (0.66, 0, 0.04, 20),
+    "watermelon": (0.98, 3, 0.12, 4),
+    "spinach": (0.37, 5, 0.08, 9),
+    "beetroot": (0.88, 4, 0.08, 7),
+}
+STYLES = 3
+
+
+def draw_plate(food: str, style: int, rng: random.Random, size: int = 96) -> Image.Image:
+    """A plate of `food` on a table of any colour, which is what misleads an encoder that has not adapted."""
+    hue, sides, radius, pieces = FOODS[food]
+    photo = Image.new("RGB", (size, size), _colour(rng.random(), rng.uniform(0.2, 0.9), rng.uniform(0.3, 0.9)))
+    draw = ImageDraw.Draw(photo)
+    x, y = (size * rng.uniform(0.45, 0.55) for _ in range(2))
+    draw.circle((x, y), size * rng.uniform(0.36, 0.44), _colour(rng.random(), rng.uniform(0, 0.25), 0.95))
+    for _ in range(round(pieces * (0.7 + 0.3 * style))):
+        angle, distance = rng.uniform(0, math.tau), size * 0.27 * math.sqrt(rng.random())
+        centre = (x + distance * math.cos(angle), y + distance * math.sin(angle))
+        fill = _colour(hue + 0.015 * (style - 1), rng.uniform(0.7, 0.9), 0.5 + 0.15 * style + rng.uniform(0, 0.1))
+        piece = size * radius * (1.2 - 0.15 * style)
+        if sides:
+            draw.regular_polygon((*centre, piece), sides, rng.uniform(0, 360), fill)
+        else:
+            draw.circle(centre, piece, fill)
+    return photo
+
+
+def write_plates_diary(folder: str | Path, people: int = 3, records: int = 80, seed: int = 0) -> Path:
+    """Draw a diary in which each person has favourite foods and a favourite style of each, and return its CSV."""
+    rows = []
+    for number in range(1, people + 1):
+        person, rng = f"synthetic{number}", random.Random(f"{seed} {number}")
+        foods = rng.sample(list(FOODS), len(FOODS))
+        favourite = {food: rng.randrange(STYLES) for food in foods}
+        for step in range(1, records + 1):
+            food = rng.choices(foods, [1 / (rank + 2) for rank in range(len(foods))])[0]
+            style = favourite[food] if rng.random() < 0.6 else rng.randrange(STYLES)
+            image = f"plates/{person}_{step:03}.png"
+            with replacing(Path(folder, image), durable=False) as scratch:
+                draw_plate(food, style, rng).save(scratch, "PNG")
+            rows.append({"person": person, "step": step, "image": image, "label": food})
+    write_csv(Path(folder, "plates.csv"), pd.DataFrame(rows))
+    return Path(folder, "plates.csv")
+
+
+def write_plates_collection(folder: str | Path, photos: int = 6, seed: int = 0) -> Path:
+    """Draw a one-folder-a-class collection that shares no photo with a drawn diary."""
+    rng = random.Random(f"collection {seed}")
+    for food in FOODS:
+        Path(folder, food).mkdir(parents=True, exist_ok=True)
+        for number in range(photos):
+            draw_plate(food, number % STYLES, rng).save(Path(folder, food, f"{number:04}.png"))
+    return Path(folder)
+
+
+def _colour(hue: float, saturation: float, value: float) -> tuple[int, ...]:
+    return tuple(round(255 * channel) for channel in colorsys.hsv_to_rgb(hue % 1, saturation, value))
