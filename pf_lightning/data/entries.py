@@ -1,0 +1,102 @@
+"""A diary's rows as entries: whose they are, their steps and times, and their order."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
+
+from pf_lightning.data.problems import Problems
+from pf_lightning.data.tables import Row
+from pf_lightning.data.times import AmbiguousDateError, parse_moment
+from pf_lightning.errors import InputError
+from pf_lightning.labels import food_key
+
+_NOON = time(12)
+_WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,]0{0,2})?")
+_GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}(?:[,. '’]\d{3})+")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row whose photo has not been looked at yet. A blank or unreadable step or time is None."""
+
+    row: Row
+    step: Decimal | None
+    moment: date | datetime | None
+
+    @property
+    def eaten_at(self) -> datetime | None:
+        """A bare date orders records, but is not a meal at midnight."""
+        return self.moment if isinstance(self.moment, datetime) else None
+
+
+def read_entries(rows: list[Row], day_first: bool | None, problems: Problems) -> list[Entry]:
+    """The entries of one file's rows."""
+    entries, ambiguous = [], []
+    for row in rows:
+        step = moment = None
+        if not food_key(row.cells["label"]):
+            problems.add(row.file, row.number, "the label is empty")
+        if (text := row.cells.get("step")) and (step := _parse_step(text)) is None:
+            problems.add(row.file, row.number, f"step {text!r} is not a whole number")
+        try:
+            moment = parse_moment(text, day_first) if (text := row.cells.get("eaten_at")) else None
+        except AmbiguousDateError as error:
+            ambiguous.append((row, error))
+        except InputError as error:
+            problems.add(row.file, row.number, str(error))
+        entries.append(Entry(row, step, moment))
+    if ambiguous:  # one cause and one cure, so one line
+        row, cause = ambiguous[0]
+        others = f", and {len(ambiguous) - 1} more like it" if len(ambiguous) > 1 else ""
+        cure = "Give --data.day_first true or false, or write dates as 2024-01-31"
+        problems.add(row.file, row.number, f"{cause}{others}. {cure}")
+    return entries
+
+
+def _parse_step(text: str) -> Decimal | None:
+    text = unicodedata.normalize("NFKC", text)
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return Decimal(whole[1])
+    # Steps are whole, so 1,234 and 1.234 can only be a thousand and more.
+    return Decimal(re.sub(r"\D", "", text)) if _GROUPED_NUMBER.fullmatch(text) else None
+
+
+def put_in_order(entries: list[Entry], problems: Problems) -> tuple[list[Entry], str]:
+    """One person's entries in the order of eating, and what gave it: `step`, `eaten_at` or `row`."""
+    for column, order in (("step", _by_step), ("eaten_at", _by_time)):
+        blank = [entry.row for entry in entries if not entry.row.cells.get(column)]
+        if len(blank) < len(entries):
+            for row in blank:
+                problems.add(row.file, row.number, f"{column} is empty, and this person's records are ordered by it")
+            return order(entries, problems), column
+    return entries, "row"
+
+
+def _by_step(entries: list[Entry], problems: Problems) -> list[Entry]:
+    first: dict[Decimal, Row] = {}
+    for entry in entries:
+        if entry.step is not None and (earlier := first.setdefault(entry.step, entry.row)) is not entry.row:
+            problems.add(entry.row.file, entry.row.number, f"step {entry.step} is repeated from row {earlier.number}")
+    return sorted(entries, key=lambda entry: entry.step or 0)
+
+
+def _by_time(entries: list[Entry], problems: Problems) -> list[Entry]:
+    timed = [(entry.row, entry.eaten_at) for entry in entries if entry.eaten_at]
+    zoned = [row for row, when in timed if when.tzinfo]
+    days = {when.date(): row for row, when in timed}
+    unclear = [
+        (row, f"has no UTC offset, unlike row {zoned[0].number}") for row, when in timed if zoned and not when.tzinfo
+    ]
+    unclear += [
+        (entry.row, f"has no time of day, unlike row {days[entry.moment].number} of the same day")
+        for entry in entries
+        if entry.moment in days
+    ]
+    for row, cause in unclear:
+        problems.add(row.file, row.number, f"eaten_at {row.cells['eaten_at']!r} {cause}, so their order is unknown")
+    if unclear or not all(entry.moment for entry in entries):
+        return entries
+    zone = timed[0][1].tzinfo if timed else None
+    return sorted(entries, key=lambda entry: entry.eaten_at or datetime.combine(entry.moment or date.min, _NOON, zone))

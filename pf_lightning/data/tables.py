@@ -1,0 +1,136 @@
+"""Finding a diary's header in a file, and its columns in each row."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pf_lightning.data.problems import Problems
+from pf_lightning.data.sheets import NOT_UTF8, Sheet, csv_readings, workbook_sheets
+from pf_lightning.errors import InputError
+from pf_lightning.labels import food_key
+
+COLUMNS = ("person", "step", "eaten_at", "image", "label")
+_REQUIRED = ("image", "label")
+_WORKBOOKS = (".xlsx", ".xlsm")
+TABLE_SUFFIXES = (".csv", ".tsv", *_WORKBOOKS)
+_HEADER_WITHIN = 100  # rows
+_SHOWN_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row's cells, under our names for the columns that the file has."""
+
+    file: Path
+    number: int
+    cells: dict[str, str]
+
+
+def read_table(path: Path, columns: Mapping[str, str], problems: Problems) -> list[Row]:
+    """The rows below the header. Those that cannot be split into columns go to `problems` instead."""
+    names = _column_names(columns)
+    required = [names[ours] for ours in names if ours in _REQUIRED or ours in columns]
+    is_workbook = path.suffix.lower() in _WORKBOOKS
+    try:
+        sheet, header_row = (_find_in_workbook if is_workbook else _find_in_csv)(path, required)
+    except (InputError, OSError) as error:
+        problems.add(path, 0, f"cannot be read ({error.strerror})" if isinstance(error, OSError) else str(error))
+        return []
+    header = [_key(cell) for cell in sheet.rows[header_row]]
+    if doubled := [name for name in names.values() if header.count(_key(name)) > 1]:
+        problems.add(path, header_row, f"more than one column is named {' or '.join(map(repr, doubled))}")
+        return []
+    places = {ours: header.index(_key(name)) for ours, name in names.items() if _key(name) in header}
+    # Files that were joined end to end repeat their header.
+    body = {n: cells for n, cells in sheet.rows.items() if n > header_row and cells != sheet.rows[header_row]}
+    faults = sheet.faults if is_workbook else _overflowing(body, len(header)) | sheet.faults
+    for number, cause in faults.items():
+        if number > header_row or cause == NOT_UTF8:
+            problems.add(path, number, cause)
+    if not body and not faults:
+        problems.add(path, 0, "no records below the header")
+    return [
+        Row(path, number, {ours: cells[place] if place < len(cells) else "" for ours, place in places.items()})
+        for number, cells in body.items()
+        if number not in faults
+    ]
+
+
+def _key(name: str) -> str:
+    return re.sub("[ \\-\ufeff\u200b]", "", food_key(name))
+
+
+def _column_names(columns: Mapping[str, str]) -> dict[str, str]:
+    """What the file calls each of our columns. One whose name is given to another is left out."""
+    if unknown := [name for name in columns if name not in COLUMNS]:
+        raise InputError(
+            f"--data.columns: no column {unknown[0]!r}. Map any of {', '.join(COLUMNS)} to your file's name for it"
+        )
+    given = {ours: str(name) for ours, name in columns.items()}
+    taken = {_key(name) for name in given.values()}
+    names = {ours: ours for ours in COLUMNS if ours in _REQUIRED or _key(ours) not in taken} | given
+    if len({_key(name) for name in names.values()}) < len(names):
+        raise InputError(f"--data.columns: one column of the file cannot serve as two, as in {names}")
+    return names
+
+
+def _missing(cells: list[str], required: list[str]) -> list[str]:
+    keys = {_key(cell) for cell in cells}
+    return [name for name in required if _key(name) not in keys]
+
+
+def _top(sheet: Sheet) -> list[tuple[int, list[str]]]:
+    return list(sheet.rows.items())[:_HEADER_WITHIN]
+
+
+def _header_row(sheet: Sheet, required: list[str]) -> int | None:
+    return next((number for number, cells in _top(sheet) if not _missing(cells, required)), None)
+
+
+def _find_in_csv(path: Path, required: list[str]) -> tuple[Sheet, int]:
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path.suffix} files cannot be read. Save it as .xlsx or CSV")
+    tried = []
+    for sheet in csv_readings(path):
+        if number := _header_row(sheet, required):
+            return sheet, number
+        tried.append(sheet)
+    if undecoded := [number for number, cause in tried[0].faults.items() if cause == NOT_UTF8]:
+        raise InputError(f"from row {undecoded[0]}, {NOT_UTF8}")
+    raise _no_header(tried, required)
+
+
+def _find_in_workbook(path: Path, required: list[str]) -> tuple[Sheet, int]:
+    sheets = workbook_sheets(path)
+    found = [(sheet, number) for sheet in sheets if (number := _header_row(sheet, required))]
+    if len(found) > 1:
+        names = ", ".join(sheet.name for sheet, _ in found)
+        raise InputError(f"several sheets hold a diary ({names}). Keep one, or save each as a file of its own")
+    if not found:
+        raise _no_header(sheets, required)
+    return found[0]
+
+
+def _no_header(sheets: list[Sheet], required: list[str]) -> InputError:
+    rows = [row for sheet in sheets for row in _top(sheet)]
+    if not rows:
+        return InputError("the file is empty")
+    number, cells = min(rows, key=lambda row: (len(_missing(row[1], required)), len(row[1]) < 2, row[0]))
+    missing = " or ".join(map(repr, _missing(cells, required)))
+    return InputError(
+        f"no column {missing}; row {number} has: {', '.join(cells)[:_SHOWN_CHARACTERS]}. "
+        "Rename the column, or give its name as in --data.columns '{image: file, label: food}'"
+    )
+
+
+def _overflowing(body: dict[int, list[str]], width: int) -> dict[int, str]:
+    """Rows with more cells than the header, which is what an unquoted comma in a label makes."""
+    # Some programs end every row but the header with a delimiter.
+    usual = max([width, *(length for length, _ in Counter(map(len, body.values())).most_common(1))])
+    return {
+        number: f"{len(cells)} cells under a header of {width}. Put text that holds the delimiter in double quotes"
+        for number, cells in body.items()
+        if any(cells[width:]) or len(cells) > usual
+    }

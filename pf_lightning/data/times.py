@@ -1,0 +1,110 @@
+"""Reading `eaten_at`, without guessing which number is the day."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date, datetime, timedelta, timezone
+
+from dateutil import parser
+
+from pf_lightning.errors import InputError
+
+_EXAMPLE = "2024-01-31 12:30"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_YEAR_LAST = re.compile(r"(?<![\d:./+-])(\d\d?)([./-]| (?=\d\d? \d\d)) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])\.?")
+_EXCEL_DAYS = re.compile(r"[3-6]\d{4}([.,]\d+)?")
+_EXCEL_EPOCH = datetime(1899, 12, 30)
+_RESPELLINGS = (
+    (re.compile(r"^(\d{4}) ?[:./年-] ?(\d\d?) ?[:./月-] ?(\d\d?)(?!\d)[日.]?[T_]?"), r"\1-\2-\3 "),
+    (re.compile(r"(?<= )(\d\d?)\.(\d\d)\.(\d\d)$"), r"\1:\2:\3"),
+    (re.compile(r"(?<= )(\d\d?)[.h](\d\d)(?![\d.])"), r"\1:\2"),
+    (re.compile(r"(?:UTC|GMT) ?(?=[+-]\d)"), ""),  # dateutil reads GMT+2 as two hours behind
+    (re.compile(r" \([A-Za-z ]+\)$| Uhr$"), ""),
+)
+_UNRELATED_DEFAULTS = (datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1))
+
+
+class AmbiguousDateError(InputError):
+    """Day and month could be either way round."""
+
+
+def parse_time(text: str, day_first: bool | None = None) -> datetime | None:
+    """One `eaten_at` value, with its UTC offset if it has one. A blank or a bare date tells no hour: None."""
+    moment = parse_moment(text, day_first) if text.strip() else None
+    return moment if isinstance(moment, datetime) else None
+
+
+def parse_moment(text: str, day_first: bool | None = None) -> date | datetime:
+    """A date with its time of day, or only the date if that is all the text gives."""
+    spelt = " ".join(unicodedata.normalize("NFKC", text).split())
+    if _ISO.match(spelt):
+        with suppress(ValueError):
+            return datetime.fromisoformat(spelt)
+    if _EXCEL_DAYS.fullmatch(spelt):  # a date cell that lost its format
+        moment = _EXCEL_EPOCH + timedelta(seconds=round(float(spelt.replace(",", ".")) * 86400))
+        return moment.date() if spelt.isdigit() else moment
+    if numbers := _YEAR_LAST.search(spelt):
+        spelt = f"{_one_date(text, numbers, day_first)} {spelt[: numbers.start()]} {spelt[numbers.end() :]}".strip()
+    for pattern, replacement in _RESPELLINGS:
+        spelt = pattern.sub(replacement, spelt)
+    try:
+        # dateutil fills what the text leaves out from a default, so two defaults show what that is.
+        one, other = (parser.parse(spelt, default=default, tzinfos=_zone) for default in _UNRELATED_DEFAULTS)
+    except InputError as error:
+        raise InputError(f"eaten_at {text!r} {error}") from error
+    except (ValueError, ArithmeticError) as error:
+        raise InputError(f"eaten_at {text!r} is not a date and time such as {_EXAMPLE}") from error
+    if one.date() != other.date():
+        raise InputError(f"eaten_at {text!r} needs a year, a month and a day, as in {_EXAMPLE}")
+    return one if one.hour == other.hour else one.date()
+
+
+def settle_day_first(texts: Iterable[str]) -> bool | None:
+    """Whether a file's dates put the day first, if some can be read only one way and none only the other."""
+    found = [numbers for text in texts if (numbers := _YEAR_LAST.search(unicodedata.normalize("NFKC", text)))]
+    readings = [_readings(numbers) for numbers in found]
+    orders = {order for reading in readings if len(reading) == 1 for order in reading}
+    if len(orders) != 1:
+        return None
+    # 24/01/02 and 24/01/03 are more likely two days running than one day in two years.
+    if all(len(numbers[4]) == 2 for numbers in found):
+        firsts, lasts = ({int(numbers[group]) for numbers in found} for group in (1, 4))
+        if max(firsts) - min(firsts) < max(lasts) - min(lasts):
+            return None
+    return orders.pop()
+
+
+def _readings(numbers: re.Match[str]) -> dict[bool, date]:
+    """The real dates that three numbers can mean, by whether the day comes first."""
+    first, second, year = int(numbers[1]), int(numbers[3]), int(numbers[4])
+    if len(numbers[4]) == 2:
+        year = datetime.strptime(f"{year:02}", "%y").year
+    readings = {}
+    for day_first, (day, month) in {True: (first, second), False: (second, first)}.items():
+        with suppress(ValueError):
+            readings[day_first] = date(year, month, day)
+    return readings
+
+
+def _one_date(text: str, numbers: re.Match[str], day_first: bool | None) -> date:
+    readings = _readings(numbers)
+    if not readings:
+        raise InputError(f"eaten_at {text!r} is not a real date")
+    if day_first is not None:
+        if day_first not in readings:
+            raise InputError(f"eaten_at {text!r} is not a date with the {'day' if day_first else 'month'} first")
+        return readings[day_first]
+    if len(set(readings.values())) > 1:
+        raise AmbiguousDateError(f"eaten_at {text!r} could be {readings[True]} or {readings[False]}")
+    if len(numbers[4]) == 2 and True in readings and numbers[1] != numbers[4]:
+        raise AmbiguousDateError(f"eaten_at {text!r} could begin with the day or with the year")
+    return next(iter(readings.values()))
+
+
+def _zone(name: str | None, offset: int | None) -> timezone | None:
+    if offset is not None:
+        return timezone(timedelta(seconds=offset))
+    if name:  # CST, IST and others each name several zones
+        raise InputError(f"names the zone {name}. Give its UTC offset instead, as in {_EXAMPLE}+01:00")
+    return None
