@@ -1,0 +1,1 @@
+"""Supervised training of an encoder on a generic food collection."""
