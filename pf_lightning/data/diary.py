@@ -1,23 +1,21 @@
 """Reading a diary: each person's photos and labels, in the order of eating."""
 
 import os
-import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pf_lightning.data.entries import Entry, put_in_order, read_entries
+from pf_lightning.data.entries import Entry, put_in_order
 from pf_lightning.data.inspection import inspect_photos
+from pf_lightning.data.people import read_people
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.records import Diary, Photo, Record
-from pf_lightning.data.tables import TABLE_SUFFIXES, Row, read_table
-from pf_lightning.data.times import parse_time, settle_day_first
+from pf_lightning.data.tables import Row
+from pf_lightning.data.times import parse_time
 from pf_lightning.errors import InputError
 
-__all__ = ["DEFAULT_PERSON", "OrderedDiary", "parse_time", "read_diary"]
-
-DEFAULT_PERSON = "me"
+__all__ = ["OrderedDiary", "parse_time", "read_diary"]
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ def read_diary(
     if max_records is not None and max_records < 1:
         raise InputError(f"--data.max_records must be at least 1, not {max_records}")
     problems = Problems()
-    entries = _read_people(path, people, columns or {}, day_first, problems)
+    entries = read_people(path, people, columns or {}, day_first, problems)
     ordered_by = {}
     for person in entries:
         entries[person], ordered_by[person] = put_in_order(entries[person], problems)
@@ -73,65 +71,6 @@ def read_diary(
             problems.add(pattern[0].row.file, pattern[0].row.number, f"{photos.of(pattern[0].row)}; {cause}")
     problems.raise_any()
     return OrderedDiary(path, patterns, bad_photos.lines(), ordered_by)
-
-
-def _read_people(
-    path: Path, people: Iterable[str] | None, columns: Mapping[str, str], day_first: bool | None, problems: Problems
-) -> dict[str, list[Entry]]:
-    """The chosen people's entries. People are in the order of their names, so shuffled rows change nothing."""
-    chosen = None if people is None else {_name(str(p)) for p in ([people] if isinstance(people, str) else people)}
-    if chosen == set():
-        raise InputError("--data.people is empty. Leave it out to read everyone")
-    files, everyone = _files(path), set()
-    entries: dict[str, list[Entry]] = {}
-    for file, owner in files.items():
-        if owner and chosen and owner not in chosen:
-            everyone.add(owner)
-            continue
-        rows = read_table(file, columns, problems)
-        names = {row.number: _name(row.cells.get("person", DEFAULT_PERSON)) for row in rows}
-        if owner:
-            if len(set(names.values()) - {""}) > 1:
-                problems.add(file, 0, "names several people, but a folder holds one file a person. Give this file")
-                continue
-            names = dict.fromkeys(names, owner)
-        everyone.update(names.values())
-        for number in (number for number, name in names.items() if not name):
-            problems.add(file, number, "the person is empty")
-        order = settle_day_first(row.cells.get("eaten_at", "") for row in rows) if day_first is None else day_first
-        kept = [row for row in rows if names[row.number] in (chosen or everyone) and names[row.number]]
-        for entry in read_entries(kept, order, problems):
-            entries.setdefault(names[entry.row.number], []).append(entry)
-    if chosen and everyone and (unknown := chosen - everyone):
-        real = ", ".join(sorted(everyone - {""}, key=_natural))
-        problems.add(path, 0, f"no person {' or '.join(map(repr, sorted(unknown)))}. The people are: {real}")
-    return {person: entries[person] for person in sorted(entries, key=_natural)}
-
-
-def _files(path: Path) -> dict[Path, str | None]:
-    """The diary's files, each with its person if the diary is a folder."""
-    if not path.exists():
-        raise InputError(f"{path}: no such diary")
-    if not path.is_dir():
-        return {path: None}
-    owners: dict[str, Path] = {}
-    for file in sorted(path.iterdir()):
-        if file.suffix.lower() in TABLE_SUFFIXES and not file.name.startswith((".", "~$")):  # ~$ is Excel's lock
-            if (other := owners.setdefault(_name(file.stem), file)) != file:
-                raise InputError(f"{file}: {other.name} is the same person's file. Keep one of them")
-    if not owners:
-        raise InputError(f"{path}: no {', '.join(TABLE_SUFFIXES)} files in this folder")
-    return {file: owner for owner, file in owners.items()}
-
-
-def _name(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip()
-
-
-def _natural(name: str) -> tuple[list[str | int], str]:
-    """Sorts p2 before p10."""
-    parts = re.split(r"(\d{1,100})", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
 class _Photos:

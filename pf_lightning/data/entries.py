@@ -13,7 +13,8 @@ from pf_lightning.errors import InputError
 from pf_lightning.labels import food_key
 
 _NOON = time(12)
-_WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,]0{0,2})?")
+_WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,](?!000$)0*)?")
+_EXPONENT = re.compile(r"\d(?:\.\d+)?[eE]\+?\d\d?")
 _GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}(?:[,. '’]\d{3})+")
 
 
@@ -59,6 +60,8 @@ def _parse_step(text: str) -> Decimal | None:
     text = unicodedata.normalize("NFKC", text)
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return Decimal(whole[1])
+    if _EXPONENT.fullmatch(text):
+        return Decimal(int(number)) if (number := Decimal(text)) == int(number) else None
     # Steps are whole, so 1,234 and 1.234 can only be a thousand and more.
     return Decimal(re.sub(r"\D", "", text)) if _GROUPED_NUMBER.fullmatch(text) else None
 

@@ -26,6 +26,7 @@ PHOTO_SUFFIXES = frozenset(
 )
 if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit is global, and below a phone's
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    warnings.simplefilter("error", Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")  # broken EXIF
 
 _UPRIGHT = {
@@ -73,7 +74,10 @@ def decode_photo(source: bytes | Image.Image, name: str, min_side: int | None = 
         if isinstance(source, Image.Image):
             _check_size(source)
             return _picture(source, min_side)
-        return _decode(source, min_side)
+        try:
+            return _decode(source, min_side)
+        except (OSError, ValueError, SyntaxError):
+            return _decode(without_metadata(source), min_side)
     except UnidentifiedImageError as error:
         raise InputError(f"{name}: not a photo, or damaged (the formats are {', '.join(_FORMATS)})") from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
@@ -86,11 +90,7 @@ def decode_photo(source: bytes | Image.Image, name: str, min_side: int | None = 
 
 
 def _decode(content: bytes, min_side: int | None) -> Image.Image:
-    try:
-        image = Image.open(io.BytesIO(content), formats=_FORMATS)
-    except (OSError, ValueError):
-        image = Image.open(io.BytesIO(without_metadata(content)), formats=_FORMATS)
-    with image:
+    with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
         _check_size(image)
         if min_side and image.format in ("JPEG", "MPO"):
             image.draft(None, (min_side, min_side))

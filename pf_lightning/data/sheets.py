@@ -62,9 +62,11 @@ def workbook_sheets(path: Path) -> list[Sheet]:
     import openpyxl
 
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-            with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook:
-                return [_worksheet(sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
+        with (
+            warnings.catch_warnings(action="ignore"),  # about styles and extensions, which are not read
+            closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook,
+        ):
+            return [_worksheet(sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
     except Exception as error:  # the zip, XML and workbook layers each raise their own
         raise InputError(f"not a readable .xlsx workbook ({first_line(error)})") from error
 

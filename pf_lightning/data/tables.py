@@ -1,7 +1,6 @@
 """Finding a diary's header in a file, and its columns in each row."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -128,7 +127,7 @@ def _no_header(sheets: list[Sheet], required: list[str]) -> InputError:
 def _overflowing(body: dict[int, list[str]], width: int) -> dict[int, str]:
     """Rows with more cells than the header, which is what an unquoted comma in a label makes."""
     # Some programs end every row but the header with a delimiter.
-    usual = max([width, *(length for length, _ in Counter(map(len, body.values())).most_common(1))])
+    usual = max(width, min(map(len, body.values()), default=0))
     return {
         number: f"{len(cells)} cells under a header of {width}. Put text that holds the delimiter in double quotes"
         for number, cells in body.items()

@@ -13,10 +13,14 @@ from pf_lightning.errors import InputError
 _EXAMPLE = "2024-01-31 12:30"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _YEAR_LAST = re.compile(r"(?<![\d:./+-])(\d\d?)([./-]| (?=\d\d? \d\d)) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])\.?")
+_YEAR_FIRST = re.compile(r"(?<![\d:+-])(\d{4}) ?[:./年-] ?(\d\d?) ?[:./月-] ?(\d\d?)(?!\d)[日.]?[T_]?")
+# dateutil guesses the order of any other run of numbers.
+_FULL_DATE = re.compile(r"\d{4}-\d\d?-\d|^(19|20)\d{6}|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec", re.IGNORECASE)
 _EXCEL_DAYS = re.compile(r"[3-6]\d{4}([.,]\d+)?")
 _EXCEL_EPOCH = datetime(1899, 12, 30)
 _RESPELLINGS = (
-    (re.compile(r"^(\d{4}) ?[:./年-] ?(\d\d?) ?[:./月-] ?(\d\d?)(?!\d)[日.]?[T_]?"), r"\1-\2-\3 "),
+    (_YEAR_FIRST, r"\1-\2-\3 "),
+    (re.compile(r"^(\d{8})_"), r"\1T"),
     (re.compile(r"(?<= )(\d\d?)\.(\d\d)\.(\d\d)$"), r"\1:\2:\3"),
     (re.compile(r"(?<= )(\d\d?)[.h](\d\d)(?![\d.])"), r"\1:\2"),
     (re.compile(r"(?:UTC|GMT) ?(?=[+-]\d)"), ""),  # dateutil reads GMT+2 as two hours behind
@@ -37,17 +41,27 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime | None:
 
 def parse_moment(text: str, day_first: bool | None = None) -> date | datetime:
     """A date with its time of day, or only the date if that is all the text gives."""
-    spelt = " ".join(unicodedata.normalize("NFKC", text).split())
+    moment = _parse(text, day_first)
+    offset = moment.utcoffset() if isinstance(moment, datetime) else None
+    if offset and not timedelta(hours=-12) <= offset <= timedelta(hours=14):  # as in 12:30-13:00
+        raise InputError(f"eaten_at {text!r} ends in no real UTC offset. Give one time, as in {_EXAMPLE}")
+    return moment
+
+
+def _parse(text: str, day_first: bool | None) -> date | datetime:
+    spelt = _plain(text)
     if _ISO.match(spelt):
         with suppress(ValueError):
             return datetime.fromisoformat(spelt)
     if _EXCEL_DAYS.fullmatch(spelt):  # a date cell that lost its format
         moment = _EXCEL_EPOCH + timedelta(seconds=round(float(spelt.replace(",", ".")) * 86400))
         return moment.date() if spelt.isdigit() else moment
-    if numbers := _YEAR_LAST.search(spelt):
+    if numbers := _year_last(spelt):
         spelt = f"{_one_date(text, numbers, day_first)} {spelt[: numbers.start()]} {spelt[numbers.end() :]}".strip()
     for pattern, replacement in _RESPELLINGS:
         spelt = pattern.sub(replacement, spelt)
+    if not _FULL_DATE.search(spelt):
+        raise InputError(f"eaten_at {text!r} is not a date and time such as {_EXAMPLE}")
     try:
         # dateutil fills what the text leaves out from a default, so two defaults show what that is.
         one, other = (parser.parse(spelt, default=default, tzinfos=_zone) for default in _UNRELATED_DEFAULTS)
@@ -62,7 +76,7 @@ def parse_moment(text: str, day_first: bool | None = None) -> date | datetime:
 
 def settle_day_first(texts: Iterable[str]) -> bool | None:
     """Whether a file's dates put the day first, if some can be read only one way and none only the other."""
-    found = [numbers for text in texts if (numbers := _YEAR_LAST.search(unicodedata.normalize("NFKC", text)))]
+    found = [numbers for text in texts if (numbers := _year_last(_plain(text)))]
     readings = [_readings(numbers) for numbers in found]
     orders = {order for reading in readings if len(reading) == 1 for order in reading}
     if len(orders) != 1:
@@ -73,6 +87,14 @@ def settle_day_first(texts: Iterable[str]) -> bool | None:
         if max(firsts) - min(firsts) < max(lasts) - min(lasts):
             return None
     return orders.pop()
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+def _year_last(text: str) -> re.Match[str] | None:
+    return None if _YEAR_FIRST.match(text) else _YEAR_LAST.search(text)
 
 
 def _readings(numbers: re.Match[str]) -> dict[bool, date]:

@@ -1,0 +1,91 @@
+"""Sorting a diary's rows by person, from one file or from a folder with one file a person."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from pf_lightning.data.entries import Entry, read_entries
+from pf_lightning.data.problems import Problems
+from pf_lightning.data.tables import TABLE_SUFFIXES, Row, read_table
+from pf_lightning.data.times import settle_day_first
+from pf_lightning.errors import InputError
+from pf_lightning.labels import food_key
+
+DEFAULT_PERSON = "me"
+
+
+def read_people(
+    path: Path, people: Iterable[str] | None, columns: Mapping[str, str], day_first: bool | None, problems: Problems
+) -> dict[str, list[Entry]]:
+    """The chosen people's entries. People are in the order of their names, so shuffled rows change nothing."""
+    chosen = None if people is None else {_name(str(p)) for p in ([people] if isinstance(people, str) else people)}
+    if chosen == set():
+        raise InputError("--data.people is empty. Leave it out to read everyone")
+    files, everyone = _files(path), set()
+    entries: dict[str, list[Entry]] = {}
+    for file, owner in files.items():
+        if owner and chosen and owner not in chosen:
+            everyone.add(owner)
+            continue
+        rows = read_table(file, columns, problems)
+        names = {row.number: _name(row.cells.get("person", DEFAULT_PERSON)) for row in rows}
+        if owner:
+            if len(set(names.values()) - {""}) > 1:
+                problems.add(file, 0, "names several people, but a folder holds one file a person. Give this file")
+                continue
+            names = dict.fromkeys(names, owner)
+        _check_spellings(rows, names, problems)
+        everyone.update(names.values())
+        for number in (number for number, name in names.items() if not name):
+            problems.add(file, number, "the person is empty")
+        order = settle_day_first(row.cells.get("eaten_at", "") for row in rows) if day_first is None else day_first
+        kept = [row for row in rows if names[row.number] in (chosen or everyone) and names[row.number]]
+        for entry in read_entries(kept, order, problems):
+            entries.setdefault(names[entry.row.number], []).append(entry)
+    if chosen and everyone and (unknown := chosen - everyone):
+        real = ", ".join(sorted(everyone - {""}, key=_natural))
+        problems.add(path, 0, f"no person {' or '.join(map(repr, sorted(unknown)))}. The people are: {real}")
+    return {person: entries[person] for person in sorted(entries, key=_natural)}
+
+
+def _files(path: Path) -> dict[Path, str | None]:
+    """The diary's files, each with its person if the diary is a folder."""
+    if not path.exists():
+        raise InputError(f"{path}: no such diary")
+    if not path.is_dir():
+        return {path: None}
+    owners: dict[str, Path] = {}
+    for file in sorted(path.iterdir()):
+        if file.suffix.lower() not in TABLE_SUFFIXES or file.name.startswith((".", "~$")):  # ~$ is Excel's lock
+            continue
+        if (other := owners.setdefault(_name(file.stem), file)) != file:
+            raise InputError(f"{file}: {other.name} is the same person's file. Keep one of them")
+    if not owners:
+        raise InputError(f"{path}: no {', '.join(TABLE_SUFFIXES)} files in this folder")
+    return {file: owner for owner, file in owners.items()}
+
+
+def _check_spellings(rows: list[Row], names: dict[int, str], problems: Problems) -> None:
+    """`ann` and `Ann` may be one person, whose history would be split. Two who share a step are two people."""
+    rows_of: dict[str, list[Row]] = {}
+    for row in rows:
+        rows_of.setdefault(names[row.number], []).append(row)
+    steps = {name: {row.cells.get("step") for row in own} - {None, ""} for name, own in rows_of.items()}
+    usual: dict[str, str] = {}
+    for name in sorted(rows_of.keys() - {""}, key=lambda name: (-len(rows_of[name]), rows_of[name][0].number)):
+        other = usual.setdefault(food_key(name).rstrip("."), name)
+        if other != name and steps[name].isdisjoint(steps[other]):
+            row = rows_of[name][0]
+            cause = f"person {name!r} may be {other!r}. Spell one person alike, or tell two apart more clearly"
+            problems.add(row.file, row.number, cause)
+
+
+def _name(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def _natural(name: str) -> tuple[list[str | int], str]:
+    """Sorts p2 before p10."""
+    parts = re.split(r"(\d{1,100})", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

@@ -1,0 +1,80 @@
+import pytest
+
+from pf_lightning.data.times import parse_time
+from pf_lightning.errors import InputError
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-01-13T17:30",
+        "2024/1/13 17:30:00",
+        "2024:01:13 17:30:00",
+        "2024-01-13 5:30 PM",
+        "2024-01-13T05:30 pm",
+        "2024-01-13 17.30",
+        "2024-01-13T17.30.00",
+        "2024年1月13日 17:30",
+        "20240113T173000",
+        "20240113_173000",
+        "13.01.2024 17:30",
+        "13. 1. 2024, 17.30 Uhr",
+        "13/01/2024 17h30",
+        "17:30 13-01-2024",
+        "1/13/24 5:30\u202fPM",
+        "13-Jan-24 17:30",
+        "Saturday, January 13th, 2024 at 5:30 p.m.",
+        "45304.72916667",
+    ],
+)
+def test_spellings_of_one_time(text):
+    assert parse_time(text).isoformat() == "2024-01-13T17:30:00"
+
+
+@pytest.mark.parametrize(
+    ("text", "offset"),
+    [
+        ("2024-01-13T17:30Z", "+00:00"),
+        ("2024-01-13 17:30 UTC", "+00:00"),
+        ("13/01/2024 17:30 -0500", "-05:00"),
+        ("2024-01-13 17:30 UTC+2", "+02:00"),
+        ("Sat Jan 13 2024 17:30:00 GMT+0100 (Central European Standard Time)", "+01:00"),
+    ],
+)
+def test_offsets_are_kept(text, offset):
+    assert parse_time(text).isoformat() == f"2024-01-13T17:30:00{offset}"
+
+
+@pytest.mark.parametrize("text", ["", " ", "2024-01-13", "13 January 2024", "45304"])
+def test_a_bare_date_is_not_midnight(text):
+    assert parse_time(text) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "lunch",
+        "12:30",
+        "13 Jan 12:30",
+        "7",
+        "01/02/2024 12:30",
+        "01 02 2024 12:30",
+        "01022024",
+        "010224",
+        "31/02/2024",
+        "2024-13-01 12:30",
+        "2024-01-13 17:30 CST",
+        "2024-01-13 17:30+99:00",
+        "2024-01-13 12:30-13:00",
+        "1705167000",
+        "9" * 400,
+    ],
+)
+def test_nothing_is_guessed(text):
+    with pytest.raises(InputError, match="eaten_at"):
+        parse_time(text)
+
+
+def test_a_date_that_contradicts_day_first_is_refused():
+    with pytest.raises(InputError, match="with the day first"):
+        parse_time("01/13/2024", day_first=True)
