@@ -13,7 +13,7 @@ ann,03/02/2024 08:00,0.png,apple_pie
 ann,04/02/2024 08:00,2.png,[red]\x1b[2J
 ann,05/02/2024 08:00,gone.png,soup
 ann,06/02/2024 08:00,3.png,[RED]\x1b[2J
-12,01/02/2024 08:00,0.png,soup
+007,01/02/2024 08:00,0.png,soup
 """
 
 
@@ -34,7 +34,7 @@ def test_problems_are_listed(command, capsys):
 
 
 def test_a_good_diary_is_described(command, capsys):
-    assert main([*command, "--data.day_first=true", "--data.skip_bad_photos=true", "--data.people=[ann, 12]"]) == 0
+    assert main([*command, "--data.day_first=true", "--data.skip_bad_photos=true", "--data.people=[ann, 007]"]) == 0
     output = capsys.readouterr().out
     assert ["ann", "5", "2", "1", "eaten_at", "40.0%"] in [line.split() for line in output.splitlines()]
     for text in (

@@ -78,11 +78,13 @@ def test_16_bit_grey_is_scaled(format):
 def test_broken_metadata_does_not_stop_a_good_picture():
     jpeg = saved(quarters(), "JPEG")
     short_profile = b"\xff\xe2\x00\x0eICC_PROFILE\0"
+    one_byte_resolution = struct.pack(">HHI4sHHIHH", 282, 7, 1, b"H", 296, 3, 1, 2, 0)
     notes = PngImagePlugin.PngInfo()
     notes.add_text("note", "abc")
     for content in (
         saved(quarters(), "JPEG", exif=b"Exif\0\0MM\0*\xff\xff\xff\xffjunk"),
         saved(quarters(), "JPEG", exif=exif(Orientation=99)),
+        saved(quarters(), "JPEG", exif=b"Exif\0\0MM\0*" + struct.pack(">IH", 8, 2) + one_byte_resolution + bytes(4)),
         saved(quarters(), "WEBP", exif=b"junk"),
         saved(quarters().convert("CMYK"), "JPEG", icc_profile=b"junk"),
         jpeg[:2] + short_profile + jpeg[2:],

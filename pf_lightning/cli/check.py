@@ -11,7 +11,7 @@ def main(arguments: list[str]) -> int:
     add = parser.add_argument
     add("diary", help="A CSV, TSV or .xlsx file, or a folder with one such file a person.")
     add("--data.root", type=str | None, help="The folder that relative image paths start from, if not the diary's.")
-    add("--data.people", type=list[str | int] | None, help="Read only these people, as in '[p01, p02]'.")
+    add("--data.people", type=list[str] | str | None, help="Read only these, as in '[p01, p02]'.")
     add("--data.columns", type=dict[str, str] | None, help="The file's column names, as in '{image: file}'.")
     add("--data.day_first", type=bool | None, help="Whether 01/02/2024 is in February.")
     add("--data.skip_bad_photos", type=bool, default=False, help="Leave out records whose photo cannot be read.")

@@ -3,7 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
+
+import yaml
 
 from pf_lightning.data.entries import Entry, read_entries
 from pf_lightning.data.problems import Problems
@@ -19,7 +22,7 @@ def read_people(
     path: Path, people: Iterable[str] | None, columns: Mapping[str, str], day_first: bool | None, problems: Problems
 ) -> dict[str, list[Entry]]:
     """The chosen people's entries. People are in the order of their names, so shuffled rows change nothing."""
-    chosen = None if people is None else {_name(str(p)) for p in ([people] if isinstance(people, str) else people)}
+    chosen = None if people is None else _chosen(people)
     if chosen == set():
         raise InputError("--data.people is empty. Leave it out to read everyone")
     files, everyone = _files(path), set()
@@ -47,6 +50,15 @@ def read_people(
         real = ", ".join(sorted(everyone - {""}, key=_natural))
         problems.add(path, 0, f"no person {' or '.join(map(repr, sorted(unknown)))}. The people are: {real}")
     return {person: entries[person] for person in sorted(entries, key=_natural)}
+
+
+def _chosen(people: Iterable[str]) -> set[str]:
+    names = [_name(str(name)) for name in ([people] if isinstance(people, str) else people)]
+    # The option parser hands `[1, 007]` over as one text, because numbers are not a list of names.
+    if len(names) == 1 and names[0].startswith("[") and names[0].endswith("]"):
+        with suppress(yaml.YAMLError):
+            names = [_name(str(name)) for name in yaml.load(names[0], yaml.BaseLoader)]
+    return set(names)
 
 
 def _files(path: Path) -> dict[Path, str | None]:

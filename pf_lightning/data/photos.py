@@ -15,12 +15,15 @@ from pf_lightning.errors import InputError, first_line
 MAX_PIXELS = 256_000_000  # the largest phone sensors have 200 million
 MAX_FILE_BYTES = 256 * 2**20
 _LARGE_PIXELS = 30_000_000
+_DAMAGE = (OSError, ValueError, SyntaxError)
 _TOO_MANY_PIXELS = f"more than the limit of {MAX_PIXELS // 10**6} megapixels"
 
 register_heif_opener()
 Image.init()
 # Pillow also opens documents and scientific formats, some by running other programs.
-_FORMATS = [name for name in ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF") if name in Image.OPEN]
+_FORMATS: list[str] = [
+    name for name in ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF") if name in Image.OPEN
+]
 PHOTO_SUFFIXES = frozenset(
     {".mpo", *(suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS)}
 )
@@ -74,10 +77,11 @@ def decode_photo(source: bytes | Image.Image, name: str, min_side: int | None = 
         if isinstance(source, Image.Image):
             _check_size(source)
             return _picture(source, min_side)
-        try:
+        with suppress(*_DAMAGE):
             return _decode(source, min_side)
-        except (OSError, ValueError, SyntaxError):
-            return _decode(without_metadata(source), min_side)
+        with suppress(*_DAMAGE):
+            return _decode(without_metadata(source, keep_exif=True), min_side)
+        return _decode(without_metadata(source, keep_exif=False), min_side)
     except UnidentifiedImageError as error:
         raise InputError(f"{name}: not a photo, or damaged (the formats are {', '.join(_FORMATS)})") from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
