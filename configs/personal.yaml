@@ -1,0 +1,9 @@
+# Photos, habits and names under SigLIP 2, among the foods that a person has logged.
+model:
+  encoder:
+    class_path: pf_lightning.encoders.SiglipEncoder
+  classifiers:
+    personal:
+      class_path: pf_lightning.classifiers.Personal
+      init_args:
+        candidates: seen

@@ -1,0 +1,11 @@
+# Photos and habits under DINOv2-S.
+model:
+  encoder:
+    class_path: pf_lightning.encoders.TimmEncoder
+    init_args:
+      name: timm/vit_small_patch14_dinov2.lvd142m
+  classifiers:
+    personal_dinov2:
+      class_path: pf_lightning.classifiers.Personal
+      init_args:
+        candidates: seen

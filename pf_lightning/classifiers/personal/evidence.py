@@ -1,0 +1,72 @@
+"""All the evidence on one photo, as tables with a row for each candidate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from pf_lightning.classifiers.base import Query
+from pf_lightning.classifiers.personal.habits import habit_evidence, novelty_evidence
+from pf_lightning.classifiers.personal.names import Background, Lexicon, Offers
+from pf_lightning.classifiers.personal.photos import photo_evidence
+from pf_lightning.classifiers.personal.support import Columns, Support
+from pf_lightning.memory import Memory
+
+# The logged foods' best values here tell how likely the photo is to be none of them.
+_SUMMARISED = (
+    "photos.nearest",
+    "photos.wide.cosine",
+    "photos.narrow.fit",
+    "photos.narrow.explained",
+    "time.known",
+)
+_SUMMARISED_WITH_NAMES = ("profile.nearest", "profile.fit", "profile.best_overlap")
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: int
+    columns: Columns
+
+    def matrix(self, names: Sequence[str]) -> np.ndarray:
+        matrix = np.empty((len(names), self.rows), dtype=np.float32)
+        for position, name in enumerate(names if self.rows else ()):
+            matrix[position] = self.columns[name]
+        return matrix.T
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Tables for the `logged` foods, the `offered` ones (only with names) and the `unknown` food, in that order."""
+
+    tables: dict[str, Table]
+    offers: Offers | None
+
+
+class Comparison:
+    """A photo beside a memory. This is the costly part, and it depends on neither the labels' text nor times."""
+
+    def __init__(self, query: Query, memory: Memory, background: Background | None) -> None:
+        self.memory = memory
+        self.support = Support.of(query.feature, memory)
+        self.reading = background and background.read(self.support, query.pretrained_feature)
+        self.columns = photo_evidence(self.support) | (self.reading.columns if self.reading else {})
+        self.novelty = novelty_evidence(memory)
+
+    def evidence(self, eaten_at: datetime | None, labels: Sequence[str], lexicon: Lexicon | None) -> Evidence:
+        """`labels` are those of the memory's foods."""
+        logged = self.columns | habit_evidence(self.memory, self.support.foods, eaten_at)
+        summarised = _SUMMARISED + (_SUMMARISED_WITH_NAMES if self.reading else ())
+        unknown = self.novelty | {name: float(np.max(logged.get(name, 0.0))) for name in summarised}
+        logged |= {name: self.novelty[name] for name in ("counts.history", "counts.little_history")}
+        size = len(self.support.foods)
+        if lexicon is None or self.reading is None:
+            return Evidence({"logged": Table(size, logged), "unknown": Table(1, unknown)}, None)
+        named, offers, shared = lexicon.weigh(self.support, self.reading, labels)
+        tables = {
+            "logged": Table(size, logged | named | {name: shared[name] for name in ("names.trust", "names.level")}),
+            "offered": Table(offers.size, offers.columns | unknown | shared),
+            "unknown": Table(1, unknown | shared),
+        }
+        return Evidence(tables, offers)

@@ -1,0 +1,112 @@
+"""Fitting the scorers by cross-entropy."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pf_lightning.classifiers.personal.evidence import Evidence
+from pf_lightning.classifiers.personal.scoring import Scorer
+from pf_lightning.seeding import seeded
+
+HIDDEN = {"logged": 10, "offered": 6, "unknown": 4}
+_BATCH = 256
+
+
+@dataclass(frozen=True)
+class Example:
+    """One prediction's evidence, the table and row of the true food, and how much it counts."""
+
+    evidence: Evidence
+    kind: str
+    row: int
+    weight: float
+
+
+class Examples:
+    """Examples packed for fitting: each kind's rows end to end."""
+
+    def __init__(self, examples: Iterable[Example]) -> None:
+        self.columns: dict[str, list[str]] = {}
+        matrices: dict[str, list[np.ndarray]] = {}
+        answers, weights = [], []
+        for example in examples:
+            for kind, table in example.evidence.tables.items():
+                if table.rows:
+                    self.columns.setdefault(kind, list(table.columns))
+                matrices.setdefault(kind, []).append(table.matrix(self.columns.get(kind, [])))
+            answers.append((list(matrices).index(example.kind), example.row))
+            weights.append(example.weight)
+        self.sizes = {kind: torch.tensor([len(part) for part in parts]) for kind, parts in matrices.items()}
+        self.starts = {kind: sizes.cumsum(0) - sizes for kind, sizes in self.sizes.items()}
+        self.rows = {
+            kind: torch.from_numpy(np.concatenate([part for part in parts if len(part)])).contiguous()
+            for kind, parts in matrices.items()
+        }
+        self.answers = torch.tensor(answers)
+        self.weights = torch.tensor(weights)
+
+    def logits(self, batch: Tensor, scorers: dict[str, Callable[[Tensor], Tensor]]) -> tuple[Tensor, Tensor]:
+        """(batch, candidates) padded with -inf, and each true candidate's position."""
+        blocks = []
+        for kind, rows in self.rows.items():
+            sizes = self.sizes[kind][batch, None]
+            places = torch.arange(int(sizes.max()))
+            present = places < sizes
+            values = scorers[kind](rows.index_select(0, (self.starts[kind][batch, None] + places)[present]))
+            blocks.append(torch.full(present.shape, -torch.inf).masked_scatter(present, values))
+        offsets = torch.tensor([0] + [block.shape[1] for block in blocks]).cumsum(0)
+        return torch.cat(blocks, 1), offsets[self.answers[batch, 0]] + self.answers[batch, 1]
+
+
+class _Trainee:
+    """A scorer over standardised evidence, in which columns that are left out or constant have no say."""
+
+    def __init__(self, columns: list[str], rows: Tensor, hidden: int, keep: Callable[[str], bool]) -> None:
+        self.columns = columns
+        spread, self.mean = torch.std_mean(rows[:: 1 + len(rows) // 100_000], dim=0, correction=0)
+        self.scale = torch.where(torch.tensor([keep(name) for name in columns]) & (spread > 1e-4), 1 / spread, 0)
+        self.linear = torch.zeros(len(columns), 1, requires_grad=True)
+        self.hidden = (0.1 * torch.randn(len(columns), hidden)).requires_grad_()
+        self.bias = torch.zeros(1 + hidden, requires_grad=True)
+        self.output = (0.1 * torch.randn(hidden)).requires_grad_()
+
+    def scorer(self) -> Scorer:
+        weight = torch.cat([self.linear, self.hidden], 1) * self.scale[:, None]
+        return Scorer(self.columns, weight, self.bias - self.mean @ weight, self.output)
+
+    def penalty(self) -> Tensor:
+        return 0.1 * self.linear.square().sum() + self.hidden.square().sum() + self.output.square().sum()
+
+
+def fit_scorers(
+    examples: Examples, keep: Callable[[str], bool] = lambda column: True, steps: int = 1200, decay: float = 1e-3
+) -> dict[str, Scorer]:
+    """The same examples give the same scorers.
+
+    Args:
+        examples: Drawn in proportion to their weights.
+        keep: Whether a column may be used.
+        steps: Of the optimiser.
+        decay: The penalty on squared weights.
+    """
+    with seeded("calibrate"), torch.enable_grad():
+        trainees = {
+            kind: _Trainee(examples.columns[kind], rows, HIDDEN[kind], keep) for kind, rows in examples.rows.items()
+        }
+        parameters = [part for one in trainees.values() for part in (one.linear, one.hidden, one.bias, one.output)]
+        optimiser = torch.optim.Adam(parameters, fused=True)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.03, total_steps=steps, pct_start=0.1)
+        for batch in torch.multinomial(examples.weights, steps * _BATCH, replacement=True).split(_BATCH):
+            loss = F.cross_entropy(*examples.logits(batch, {kind: one.scorer() for kind, one in trainees.items()}))
+            optimiser.zero_grad()
+            (loss + decay * sum(one.penalty() for one in trainees.values())).backward()
+            optimiser.step()
+            schedule.step()
+    with torch.no_grad():
+        for parameter in parameters:
+            parameter.requires_grad_(False)
+        return {kind: one.scorer() for kind, one in trainees.items()}

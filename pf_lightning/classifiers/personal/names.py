@@ -1,0 +1,190 @@
+"""What food names say, under an encoder that reads them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.special import expit
+from torch import Tensor
+
+from pf_lightning.classifiers.context import Context, KnownFoods
+from pf_lightning.classifiers.personal.photos import centred_cosines, neighbours, regression
+from pf_lightning.classifiers.personal.support import Columns, Support
+from pf_lightning.data.vocabulary import shipped_vocabulary
+from pf_lightning.encoders import Embedder
+from pf_lightning.labels import food_key
+
+SCALE = 100.0
+"""Cosine to log odds; about what image-text models learn."""
+
+_OFFERED = 16
+_FLOOR = -25.0
+
+
+def embed_names(embedder: Embedder, names: Sequence[str]) -> Tensor:
+    return embedder.embed_names([f"a photo of {food_key(name)}, a type of food." for name in names])
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A support's photos read against the background names.
+
+    Attributes:
+        levels: For each photo, the query last, the log-sum-exp of its scores: what a fitting name would score.
+        columns: How alike the query and each food's photos read. This needs no label, so it helps codes too.
+    """
+
+    feature: Tensor
+    levels: np.ndarray
+    columns: Columns
+
+
+class Background:
+    """The shipped vocabulary's names, as a yardstick for photos and for other names."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self.vectors = embed_names(embedder, shipped_vocabulary())
+        self.centre = self.vectors.mean(0)
+
+    def read(self, support: Support, pretrained_feature: Tensor) -> Reading:
+        scores = (support.points @ self.vectors.T).mul_(SCALE)
+        levels = scores.logsumexp(1)
+        levels[-1] = (SCALE * (self.vectors @ pretrained_feature)).logsumexp(0)
+        columns: Columns = {}
+        if len(support.foods):
+            sharp = F.normalize((scores / 3).softmax(1))
+            overlap = sharp @ sharp[-1:].T
+            soft = centred_cosines(F.normalize((scores / 6).softmax(1)))
+            columns = neighbours("profile", soft, support) | regression("profile", soft, support, 1.0, 0.3)
+            columns["profile.overlap"] = np.log(support.average(overlap[:-1, 0].numpy()) + 0.003)
+            columns["profile.best_overlap"] = support.highest(overlap[:-1, 0].numpy())
+        return Reading(pretrained_feature, levels.numpy(), columns)
+
+
+@dataclass(frozen=True)
+class Offers:
+    """Vocabulary foods that the person has not logged: the best few by name, then one candidate for all the rest.
+
+    Attributes:
+        foods: Positions in the vocabulary, best first.
+        rest: How the last candidate's probability is shared among the foods that it stands for.
+    """
+
+    foods: np.ndarray
+    rest: np.ndarray
+    columns: Columns
+
+    @property
+    def size(self) -> int:
+        return len(self.foods) - len(self.rest) + bool(len(self.rest))
+
+    def spread(self, probabilities: np.ndarray) -> np.ndarray:
+        """The candidates' probabilities as one for each of `foods`."""
+        return np.append(probabilities[:_OFFERED], probabilities[-1:] * self.rest)
+
+
+class Lexicon:
+    """A vocabulary under the diary's labels. Names that share a label are one food, with their mean vector."""
+
+    def __init__(self, context: Context, names: Sequence[str], background: Background) -> None:
+        self.embedder = context.embedder
+        self.background = background
+        labels: dict[str, str] = {}
+        keys = [food_key(context.label_for(name)) for name in names]
+        for key, name in zip(keys, names, strict=True):
+            labels.setdefault(key, context.label_for(name))
+        self.known = KnownFoods(list(labels.values()))
+        self.index = {key: position for position, key in enumerate(labels)}
+        vectors = embed_names(self.embedder, names)
+        owners = torch.tensor([self.index[key] for key in keys])
+        self.vectors = F.normalize(vectors.new_zeros(len(labels), vectors.shape[1]).index_add_(0, owners, vectors))
+
+    def weigh(self, support: Support, reading: Reading, labels: Sequence[str]) -> tuple[Columns, Offers, Columns]:
+        """Evidence on the shortlisted foods, on unlogged ones, and on the photo and person as a whole."""
+        listed = np.array([self.index.get(food_key(label), -1) for label in labels], dtype=np.int64)
+        matches = SCALE * (self.vectors @ reading.feature).numpy() - reading.levels[-1]
+        unlogged = np.delete(np.arange(len(matches)), listed[listed >= 0])
+        unlogged = unlogged[np.argsort(-matches[unlogged], kind="stable")]
+        vectors = self._vectors_of([labels[food] for food in support.foods], listed[support.foods])
+        offered = self.vectors[unlogged[: _OFFERED + 1]]
+        on_photos = SCALE * (support.points[:-1] @ torch.cat([vectors, offered]).T).numpy() - reading.levels[:-1, None]
+        on_photos = on_photos.clip(min=_FLOOR)
+
+        own = on_photos[np.arange(len(on_photos)), support.owners]
+        fits = support.average(_fits(own))
+        trust = (fits.sum() + 0.7) / (len(fits) + 1)
+        label_trust = (fits * support.sizes + trust) / (support.sizes + 1)
+        match = (SCALE * (vectors @ reading.feature).numpy() - reading.levels[-1]).clip(_FLOOR, 10)
+        centred = match + 8
+        logged: Columns = {
+            "names.match": match,
+            "names.fits": _fits(match),
+            "names.label_trust": label_trust,
+            "names.match_by_label": centred * label_trust,
+            "names.match_by_person": centred * trust,
+            "names.fits_by_label": _fits(match) * label_trust,
+            "names.shortfall": np.minimum(match - support.average(own), 0) * label_trust,
+            "names.behind": np.maximum(match - match.max(initial=_FLOOR), -15) * label_trust,
+            "names.usual": _usual(on_photos[:, : len(vectors)], support) * label_trust,
+        }
+        best_unlogged = max(matches[unlogged[:1]].max(initial=_FLOOR), _FLOOR)
+        shared: Columns = {
+            "names.trust": trust,
+            "names.coverage": np.log(((listed[-64:] >= 0).sum() + 0.8) / ((listed[-64:] < 0).sum() + 0.2)),
+            "names.level": reading.levels[-1],
+            "names.best_unlogged": best_unlogged,
+            "names.best_logged": match.max(initial=_FLOOR),
+            "names.best": max(best_unlogged, match.max(initial=_FLOOR)),
+            "names.vocabulary": np.log(np.clip(len(matches), 30, 3000)),
+        }
+        offers = self._offers(unlogged, matches[unlogged], on_photos[:, len(vectors) :], support, vectors, trust)
+        return logged, offers, shared
+
+    def _vectors_of(self, labels: Sequence[str], listed: np.ndarray) -> Tensor:
+        vectors = self.vectors[listed]
+        if len(own := np.flatnonzero(listed < 0)):
+            vectors[own] = embed_names(self.embedder, [labels[position] for position in own])
+        return vectors
+
+    def _offers(
+        self,
+        foods: np.ndarray,
+        matches: np.ndarray,
+        on_photos: np.ndarray,
+        support: Support,
+        logged: Tensor,
+        trust: float,
+    ) -> Offers:
+        if not len(foods):
+            return Offers(foods, matches, {})
+        vectors = self.vectors[foods[: _OFFERED + 1]]
+        match = matches[: _OFFERED + 1].copy()
+        rest = np.exp((matches[_OFFERED:] - match[-1]) / 2)
+        is_rest = np.arange(len(match)) == _OFFERED
+        match[is_rest] += 2 * np.log(max(rest.sum(), 1))
+        share = (match - np.logaddexp.reduce(match)).clip(min=_FLOOR)
+        columns: Columns = {
+            "names.match": match.clip(_FLOOR, 10),
+            "names.share": share,
+            "names.share_by_person": share * trust,
+            "names.rest": is_rest,
+            "names.generic": (vectors @ self.background.centre).numpy() * ~is_rest,
+            "names.usual": _usual(on_photos, support) * ~is_rest,
+            # A name that fits the photos of a logged food is probably that food under another label.
+            "names.taken": support.average(_fits(on_photos)).max(0, initial=0) * ~is_rest,
+            "names.synonym": (vectors @ logged.T).numpy().max(1, initial=0.8) * ~is_rest,
+        }
+        return Offers(foods, rest / max(rest.sum(), 1), columns)
+
+
+def _fits(matches: np.ndarray) -> np.ndarray:
+    """Near 1 for a name that scores among a photo's best, and near 0 for any other."""
+    return expit((matches + 5) / 1.5)
+
+
+def _usual(on_photos: np.ndarray, support: Support) -> np.ndarray:
+    """How far above other names each scores on the person's foods at large; such a name matches too easily."""
+    usual = support.average(on_photos).sum(0) / (len(support.foods) + 3)
+    return usual - usual.sum() / max(len(usual), 1)

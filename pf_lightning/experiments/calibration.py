@@ -1,0 +1,122 @@
+"""Fitting the personal classifier's weights on diaries, replayed as other people might have kept them."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pf_lightning.classifiers.context import Context, Stream
+from pf_lightning.classifiers.personal.evidence import Comparison, Evidence
+from pf_lightning.classifiers.personal.fitting import Example, Examples, fit_scorers
+from pf_lightning.classifiers.personal.names import Background, Lexicon
+from pf_lightning.classifiers.personal.scoring import Weights
+from pf_lightning.data.vocabulary import shipped_vocabulary
+from pf_lightning.errors import InputError
+from pf_lightning.labels import food_key
+
+MIN_REPEATS = 100
+_STEPS_A_PERSON = 400
+_SHUFFLED_RECORDS = 100
+_SHUFFLED_WEIGHT = 0.15
+_UNTIMED_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One way in which a person might have named their foods, by `food_key`, and the vocabulary at hand."""
+
+    labels: dict[str, str]
+    lexicon: Lexicon | None
+    weight: float
+
+
+def calibrate(streams: Sequence[Stream], context: Context, advance: Callable[[], object] = lambda: None) -> Weights:
+    """Fit weights for the context's encoder. `advance` is called after each person."""
+    repeats = sum(len(stream.labels) - len(set(map(food_key, stream.labels))) for stream in streams)
+    if repeats < MIN_REPEATS:
+        raise InputError(
+            f"too little to calibrate on: {repeats} records repeat a food that their person had logged, "
+            f"and at least {MIN_REPEATS} must. The shipped weights need no calibration"
+        )
+    return Weights(context.embedder.encoder.name, fit_scorers(Examples(examples_of(streams, context, advance))))
+
+
+def examples_of(
+    streams: Sequence[Stream], context: Context, advance: Callable[[], object] = lambda: None
+) -> Iterator[Example]:
+    """Each person counts equally: in their own order, and a little in a random one, where order says nothing."""
+    background = Background(context.embedder) if context.embedder.encoder.reads_names else None
+    for person, stream in enumerate(streams):
+        chance = random.Random(person)
+        scenarios = _scenarios(stream, context, background, chance)
+        order = chance.sample(range(len(stream.labels)), min(len(stream.labels), _SHUFFLED_RECORDS))
+        shuffled = Stream(stream.features[order], [stream.labels[step] for step in order], stream.times[: len(order)])
+        yield from _replay(stream, scenarios, background, 1.0, chance)
+        yield from _replay(shuffled, scenarios, background, _SHUFFLED_WEIGHT, chance)
+        advance()
+
+
+def _scenarios(
+    stream: Stream, context: Context, background: Background | None, chance: random.Random
+) -> list[Scenario]:
+    true = {food_key(label): label for label in stream.labels}
+    if background is None:
+        return [Scenario(true, None, 1.0)]
+    shipped = shipped_vocabulary()
+    given = list(context.vocabulary or shipped)
+    others = [name for name in given if food_key(context.label_for(name)) not in true]
+    names = {food_key(context.label_for(name)): name for name in given}
+    own = [names.get(key, label) for key, label in true.items()]
+
+    def lexicon(others: list[str], kept: float) -> Lexicon:
+        return Lexicon(context, others + chance.sample(own, max(1, round(kept * len(own)))), background)
+
+    def renamed(coded: float, misleading: float) -> dict[str, str]:
+        spare = [name for name in chance.sample(shipped, len(shipped)) if food_key(name) not in true]
+        labels = {}
+        for code, (key, label) in enumerate(true.items()):
+            draw = chance.random()
+            labels[key] = str(code) if draw < coded else spare.pop() if draw < coded + misleading and spare else label
+        return labels
+
+    usual = Lexicon(context, shipped, background)
+    few = chance.sample(others, min(len(others), chance.choice([20, 60, 200])))
+    return [
+        Scenario(true, lexicon(others, 1.0), 1.0),
+        Scenario(true, lexicon(chance.choice([others, others, few]), chance.uniform(0.4, 1.0)), 0.8),
+        Scenario(true, usual, 1.0),
+        Scenario(renamed(1.0, 0.0), usual, 0.7),
+        Scenario(renamed(*chance.choice([(0.5, 0.0), (0.5, 0.0), (0.2, 0.2), (0.1, 0.1), (0.0, 1.0)])), usual, 0.7),
+    ]
+
+
+def _replay(
+    stream: Stream, scenarios: Sequence[Scenario], background: Background | None, weight: float, chance: random.Random
+) -> Iterator[Example]:
+    steps = set(chance.sample(range(len(stream.labels)), min(len(stream.labels), _STEPS_A_PERSON)))
+    for step, (query, memory, label) in enumerate(stream.replay()):
+        if step not in steps:
+            continue
+        comparison = Comparison(query, memory, background)
+        food = memory.index.get(food_key(label))
+        if food is not None and food not in comparison.support.foods:
+            continue
+        times = [(None, 1.0)] if query.eaten_at is None else [(query.eaten_at, 1.0), (None, _UNTIMED_SHARE)]
+        for scenario in scenarios:
+            labels = [scenario.labels[key] for key in memory.index]
+            for eaten_at, share in times:
+                evidence = comparison.evidence(eaten_at, labels, scenario.lexicon)
+                if food is None:
+                    kind, row = _unlogged_answer(evidence, scenario, label)
+                else:
+                    kind, row = "logged", comparison.support.foods.tolist().index(food)
+                yield Example(evidence, kind, row, weight * scenario.weight * share / len(steps))
+
+
+def _unlogged_answer(evidence: Evidence, scenario: Scenario, label: str) -> tuple[str, int]:
+    if scenario.lexicon and evidence.offers:
+        listed = scenario.lexicon.index.get(food_key(scenario.labels[food_key(label)]), -1)
+        for place in np.flatnonzero(evidence.offers.foods == listed):
+            return "offered", min(int(place), evidence.offers.size - 1)
+    return "unknown", 0
