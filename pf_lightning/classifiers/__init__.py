@@ -1,5 +1,26 @@
 """Memory and feature to scores."""
 
 from pf_lightning.classifiers.base import Classifier, Query, Scores
+from pf_lightning.classifiers.cnn import FixedCNN
 from pf_lightning.classifiers.context import Context, KnownFoods, Stream
 from pf_lightning.classifiers.neighbours import MostFrequent, NearestClassMean, NearestNeighbour
+from pf_lightning.classifiers.spc import SPC, SPCPlusPlus
+from pf_lightning.classifiers.svmil import SVMIL
+from pf_lightning.classifiers.window import SlidingWindow
+
+__all__ = [
+    "SPC",
+    "SVMIL",
+    "Classifier",
+    "Context",
+    "FixedCNN",
+    "KnownFoods",
+    "MostFrequent",
+    "NearestClassMean",
+    "NearestNeighbour",
+    "Query",
+    "SPCPlusPlus",
+    "Scores",
+    "SlidingWindow",
+    "Stream",
+]

@@ -51,13 +51,16 @@ class Scores:
 
     @property
     def best(self) -> str | None:
-        return self.labels[int(self.values.argmax())] if self.labels else None
+        return self.labels[int(self.values.numpy().argmax())] if self.labels else None
+
+    def position(self, label: str) -> int | None:
+        """The food's index in `labels`, or None if it is no candidate."""
+        keys = list(map(food_key, self.labels))
+        return keys.index(food_key(label)) if food_key(label) in keys else None
 
     def rank(self, label: str) -> int | None:
         """The food's place from 1, or None if it is no candidate."""
-        try:
-            position = list(map(food_key, self.labels)).index(food_key(label))
-        except ValueError:
+        if (position := self.position(label)) is None:
             return None
         values = self.values.numpy()
         return 1 + int((values > values[position]).sum() + (values[:position] == values[position]).sum())
@@ -78,8 +81,9 @@ class Classifier(nn.Module, ABC):
     def prepare(self, context: "Context") -> None:
         """Take what is the same for everyone, once, before any person starts."""
 
-    def fit_shared(self, streams: Sequence["Stream"]) -> None:
-        """Fit anything beyond `search_space` on other people's diaries, after the search."""
+    def fit_settings(self, streams: Sequence["Stream"]) -> dict[str, Any]:
+        """Values, fitted on other people's diaries, for settings that a grid cannot cover. Kept if they score better."""
+        return {}
 
     @abstractmethod
     def predict(self, query: Query, memory: Memory) -> Scores:

@@ -71,19 +71,19 @@ class Embedder:
             workers: Decoding threads; 0 is as many as torch uses.
             advance: Called with the number of distinct photos just finished.
         """
-        features = dict(self.fill_cache(photos, workers, advance))
+        features = {}
+        for digest, feature in self.fill_cache(photos, workers):
+            features[digest] = feature
+            advance(1)
         return torch.stack([features[photo.digest] for photo in photos])
 
-    def fill_cache(
-        self, photos: Sequence[Photo], workers: int, advance: Callable[[int], object]
-    ) -> Iterator[tuple[str, Tensor]]:
+    def fill_cache(self, photos: Sequence[Photo], workers: int = 0) -> Iterator[tuple[str, Tensor]]:
         """Yield each distinct photo's digest and feature, holding only a few at a time."""
         missing = []
         for photo in {photo.digest: photo for photo in photos}.values():
             if (feature := self._cache.get(photo.digest)) is None:
                 missing.append(photo)
             else:
-                advance(1)
                 yield photo.digest, feature
         size = chunk_size(self.device)
         group = size * _CHUNKS_DECODED_TOGETHER
@@ -98,7 +98,6 @@ class Embedder:
                     for photo, feature in zip(photos[first : first + size], self._run(padded), strict=False):
                         self._cache.put(photo.digest, feature)
                         yield photo.digest, feature
-                    advance(len(chunk))
 
     def embed_names(self, texts: Sequence[str]) -> Tensor:
         """(texts, dim). The encoder is asked only about texts that are in neither the memory nor the disk cache."""

@@ -68,7 +68,9 @@ class MovingEncoder(nn.Module):
         outputs = []
         with self.holding_weights(), autocast(self.device, self.dtype):
             for chunk in activations.split(chunk_size(self.device)):
-                outputs.append(self._stages.tail(chunk if self.has_trunk else self.encoder.preprocessing.normalise(chunk)))
+                outputs.append(
+                    self._stages.tail(chunk if self.has_trunk else self.encoder.preprocessing.normalise(chunk))
+                )
         return torch.cat(outputs).float()
 
     @contextmanager
@@ -101,5 +103,7 @@ def _find_layer(encoder: Encoder, wanted: str) -> str:
     for name in layers:
         if wanted in (name, name.removeprefix("network.")):
             return name
-    shallow = [short for name in layers if (short := name.removeprefix("network.")).count(".") < 2 and name != "network"]
+    shallow = [
+        short for name in layers if (short := name.removeprefix("network.")).count(".") < 2 and name != "network"
+    ]
     raise InputError(f"train_from: {encoder.name} has no layer {wanted!r}. It has: last, {', '.join(shallow)}")

@@ -41,7 +41,9 @@ class TimmEncoder(Encoder):
         precision: Precision = "auto",
     ) -> None:
         if weights is None and norm == "group":
-            raise InputError("GroupNorm destroys a network trained with BatchNorm: `pretrain` with it, and give weights")
+            raise InputError(
+                "GroupNorm destroys a network trained with BatchNorm: `pretrain` with it, and give weights"
+            )
         if crop is not None and not 0 < crop <= 1:
             raise InputError(f"the encoder's crop must be above 0 and at most 1, not {crop}")
         tensors, described = read_weights(weights) if weights else ({}, {})

@@ -1,0 +1,75 @@
+"""The photos that a person has logged, ready for the encoder."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+from cachetools import LRUCache
+from PIL import ImageOps
+from torch import Tensor
+from torchvision.transforms.v2.functional import pil_to_tensor
+
+from pf_lightning.data.photos import load_photo
+from pf_lightning.encoders import MovingEncoder
+from pf_lightning.seeding import seeded
+
+PHOTO_BYTES = 512 << 20
+ACTIVATION_BYTES = 768 << 20
+
+
+class Replay:
+    """Gives the input of the encoder's trained layers for any earlier photo, plain or augmented.
+
+    Decoded photos and the frozen trunk's activations are kept on the encoder's device, up to a bound. What is
+    evicted is computed again to the same values, so the bound changes no result.
+
+    Args:
+        encoder: Whose trunk is applied.
+        augment: From a decoded photo to one view.
+        stored_views: None draws a new view each time. A number fixes that many views a photo, each of which passes
+            through the trunk once; 0 means the plain photo.
+        seed: Decides the stored views.
+    """
+
+    def __init__(
+        self, encoder: MovingEncoder, augment: Callable[[Tensor], Tensor], stored_views: int | None, seed: object
+    ) -> None:
+        self.paths: list[Path] = []
+        self._encoder = encoder
+        self._augment = augment
+        self._stored_views = stored_views
+        self._seed = seed
+        self._photos: LRUCache[int, tuple[Tensor, Tensor]] = LRUCache(
+            PHOTO_BYTES, lambda both: sum(p.nbytes for p in both)
+        )
+        self._activations: LRUCache[int, Tensor] = LRUCache(ACTIVATION_BYTES, lambda stored: stored.nbytes)
+
+    def plain(self, positions: Sequence[int]) -> Tensor:
+        return torch.cat([self._stored(position)[:1] for position in positions])
+
+    def augmented(self, positions: Sequence[int]) -> Tensor:
+        if self._stored_views is None:
+            return self._encoder.trunk(torch.stack([self._augment(self._decoded(at)[1]) for at in positions]))
+        if self._stored_views == 0:
+            return self.plain(positions)
+        views = torch.randint(1, self._stored_views + 1, (len(positions),)).tolist()
+        return torch.cat([self._stored(at)[view : view + 1] for at, view in zip(positions, views, strict=True)])
+
+    def _stored(self, position: int) -> Tensor:
+        """The trunk's activations for the plain photo, then for each stored view."""
+        if position not in self._activations:
+            plain, source = self._decoded(position)
+            with seeded(self._seed, "views", position, device=self._encoder.device):
+                views = [self._augment(source) for _ in range(self._stored_views or 0)]
+            self._activations[position] = self._encoder.trunk(torch.stack([plain, *views]))
+        return self._activations[position]
+
+    def _decoded(self, position: int) -> tuple[Tensor, Tensor]:
+        """The encoder's plain input, and the whole photo to crop views from."""
+        if position not in self._photos:
+            preprocessing, device = self._encoder.encoder.preprocessing, self._encoder.device
+            photo = load_photo(self.paths[position], min_side=preprocessing.short_side)
+            enough = round(1.5 * preprocessing.short_side)
+            source = ImageOps.cover(photo, (enough, enough)) if min(photo.size) > enough else photo
+            self._photos[position] = preprocessing.pixels(photo).to(device), pil_to_tensor(source).to(device)
+        return self._photos[position]

@@ -1,0 +1,44 @@
+"""SimSiam (Chen and He, 2021)."""
+
+from lightly.loss import NegativeCosineSimilarity
+from torch import Tensor, cat
+
+from pf_lightning.encoders import MovingEncoder
+from pf_lightning.ssl.base import SSLMethod, mlp_head
+from pf_lightning.ssl.views import Views
+
+
+class SimSiam(SSLMethod):
+    """Each view predicts the other's projection, through one shared encoder and a stop-gradient.
+
+    Args:
+        lr: SGD's learning rate.
+        weight_decay: L2 penalty.
+        momentum: SGD's momentum.
+        width: Width of the projection head.
+        bottleneck: Hidden width of the predictor.
+        views: How a photo is augmented.
+    """
+
+    def __init__(
+        self,
+        lr: float = 1e-3,
+        weight_decay: float = 1e-4,
+        momentum: float = 0.9,
+        width: int = 2048,
+        bottleneck: int = 512,
+        views: Views | None = None,
+    ) -> None:
+        super().__init__(lr, weight_decay, momentum, views)
+        self.width = width
+        self.bottleneck = bottleneck
+        self.criterion = NegativeCosineSimilarity()
+
+    def build(self, encoder: MovingEncoder) -> None:
+        self.projector = mlp_head(encoder.dim, self.width, self.width, self.width, final_norm=True)
+        self.predictor = mlp_head(self.width, self.bottleneck, self.width)
+
+    def loss(self, encoder: MovingEncoder, first: Tensor, second: Tensor) -> Tensor:
+        projections = self.projector(cat([encoder(first), encoder(second)]))
+        partners = projections.detach().roll(len(first), 0)
+        return self.criterion(self.predictor(projections), partners)
