@@ -93,10 +93,13 @@ class PersonalFoodModule(LightningModule):
         for classifier in self.prepared.values():
             classifier.prepare(self.context)
         self.tuned: dict[str, dict[str, Any]] = {}
-        if data.tuning is not None:
+        self._prepared_for = (data.sources, device)
+
+    def tune(self, data: PatternDataModule) -> None:
+        """Choose the prepared classifiers' settings on the tuning diary, if there is one and that has not been done."""
+        if data.tuning is not None and not self.tuned:
             streams = [Stream.of(pattern, self.context.embedder) for pattern in data.tuning.patterns.values()]
             self.tuned = {name: tune(classifier, self.context, streams) for name, classifier in self.prepared.items()}
-        self._prepared_for = (data.sources, device)
 
     def setup(self, stage: str) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
@@ -106,6 +109,7 @@ class PersonalFoodModule(LightningModule):
         device = self.trainer.strategy.root_device
         self.pattern: Sequence[Record] = data.pattern
         self.prepare(data, device)
+        self.tune(data)
         self.learner = None
         if self.ssl is not None:
             seed = (self.seed, self.pattern[0].person)

@@ -9,7 +9,7 @@ from pf_lightning.errors import InputError
 def enforce_protocol(trainer: Trainer) -> None:
     """Correct the number of passes to one, and refuse what cannot be corrected."""
     refusals = {
-        "devices: one person's stream cannot be split; use devices=1, and `fit --processes` to run people side by side": (
+        "devices: one person's stream cannot be split; use devices=1; `fit --processes` runs people side by side": (
             trainer.world_size > 1
         ),
         "precision: scores and trained weights must stay fp32; set the encoder's `precision`, which is bf16 by default "

@@ -82,7 +82,7 @@ class Classifier(nn.Module, ABC):
         """Take what is the same for everyone, once, before any person starts."""
 
     def fit_settings(self, streams: Sequence["Stream"]) -> dict[str, Any]:
-        """Values, fitted on other people's diaries, for settings that a grid cannot cover. Kept if they score better."""
+        """Values, fitted on other people's diaries, for settings that a grid cannot cover. Kept if better."""
         return {}
 
     @abstractmethod

@@ -12,7 +12,7 @@ from pf_lightning.classifiers.base import Classifier, Query, Scores
 from pf_lightning.classifiers.context import Context, KnownFoods, Stream
 from pf_lightning.memory import Memory
 
-_WEIGHTS = (0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0)
+_WEIGHTS = (0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1.0, 1.05)
 _NO_MATCH = -2.0
 
 
@@ -26,7 +26,7 @@ class SPC(Classifier):
     candidates = "known"
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"weight": _WEIGHTS}
 
-    def __init__(self, weight: float = 0.85) -> None:
+    def __init__(self, weight: float = 0.9) -> None:
         super().__init__()
         self.weight = weight
 
@@ -61,18 +61,18 @@ class SPCPlusPlus(SPC):
     """
 
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "gamma": (0.0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15),
+        "gamma": (0.0, 0.01, 0.02, 0.03, 0.05, 0.1),
         "weight": _WEIGHTS,
-        "smoothing": (0.03, 0.1, 0.3, 1.0, 3.0),
+        "smoothing": (0.001, 0.01, 0.1, 1.0),
         "recent": (25, 50, 100, 300),
     }
 
     def __init__(
         self,
-        weight: float = 0.85,
-        gamma: float = 0.04,
+        weight: float = 0.95,
+        gamma: float = 0.02,
         recent: int = 300,
-        smoothing: float = 1.0,
+        smoothing: float = 0.01,
         class_weights: dict[str, float] | None = None,
     ) -> None:
         super().__init__(weight)

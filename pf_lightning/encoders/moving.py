@@ -64,7 +64,7 @@ class MovingEncoder(nn.Module):
             return torch.cat([trunk(self.encoder.preprocessing.normalise(chunk)) for chunk in chunks])
 
     def forward(self, activations: Tensor) -> Tensor:
-        """(batch, dim) fp32 outputs. The chunks share one autograd graph, so a batch-wide loss gets its exact gradient."""
+        """(batch, dim) fp32 outputs. The chunks share one graph, so a batch-wide loss gets its exact gradient."""
         outputs = []
         with self.holding_weights(), autocast(self.device, self.dtype):
             for chunk in activations.split(chunk_size(self.device)):

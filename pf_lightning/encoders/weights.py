@@ -19,7 +19,7 @@ from pf_lightning.files import write_file
 DESCRIPTION_KEY = "pf_lightning"
 """Where a checkpoint or a safetensors header keeps the encoder's `name`, `norm`, `image_size` and `labels`."""
 
-# Where the network sits in a lightning-bolts SimSiam, in a `fit` checkpoint, in a `pretrain` one and in a saved encoder.
+# Where the network sits in a lightning-bolts SimSiam, a `fit` checkpoint, and our other weight files.
 _PREFIXES = ("online_network.encoder.", "learner.encoder.encoder.network.", "encoder.network.", "network.")
 
 

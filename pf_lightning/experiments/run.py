@@ -13,7 +13,7 @@ from pf_lightning.experiments.config import dump_config
 from pf_lightning.experiments.folder import RunFolder, new_run_path, refuse_used
 from pf_lightning.experiments.identity import run_identity
 from pf_lightning.experiments.person import Failed, Finished, PersonRunner, Task
-from pf_lightning.experiments.results import PREDICTION_COLUMNS, Run, read_table
+from pf_lightning.experiments.results import PREDICTION_COLUMNS, Run, load_run, read_table
 from pf_lightning.experiments.summary import summarise
 from pf_lightning.experiments.workers import in_processes, on_ray
 from pf_lightning.files import write_json
@@ -43,6 +43,12 @@ def run_fit(config: Namespace) -> Run:
             for person, pattern in diary.patterns.items()
             if not folder.is_finished(person)
         ]
+        if not tasks and (folder.path / "summary.json").exists():
+            return load_run(folder.path)
+        # An earlier attempt's summary, which lists failures, must not describe the tables that follow.
+        (folder.path / "summary.json").unlink(missing_ok=True)
+        with _torch_threads(threads):
+            runner.module.tune(runner.data)
         failed = {}
         try:
             with closing(_results(runner, resolved, tasks, threads)) as results:

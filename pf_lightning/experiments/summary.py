@@ -105,9 +105,7 @@ def print_summary(run: Run) -> None:
     if diary["skipped"]:
         say(f"{len(diary['skipped'])} records were skipped for their photos; summary.json lists them.")
     if summary["failed"]:
-        say(
-            f"INCOMPLETE: {len(summary['failed'])} of {len(diary['patterns'])} people failed, and are in no figure above."
-        )
+        say(f"INCOMPLETE: {len(summary['failed'])} of {len(diary['patterns'])} people failed and are in no figure.")
     say(f"Results: {run.folder}")
 
 
