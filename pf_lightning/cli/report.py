@@ -1,0 +1,31 @@
+"""Merge runs into a table, a figure and an HTML page."""
+
+from pathlib import Path
+
+from pf_lightning.parsing import command_parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = command_parser("report", __doc__)
+    add = parser.add_argument
+    add("folders", nargs="+", metavar="DIR", help="Run folders, or folders with runs anywhere below them.")
+    add("--out", help="By default a new folder under reports/. Only an earlier report's files are replaced.")
+    add("--baseline", default="1nn", help="The method, with a frozen encoder, that differences are taken from.")
+    add("--note", default="", help="A line to print on every form of the table.")
+    add("--person", help="Whose timeline the page shows. By default the person with the median accuracy.")
+    add("--method", help="Whose predictions the timeline shows. By default the most accurate method's.")
+    add("--photos", type=bool, default=True, help="false leaves the photos out, for a page that will be shared.")
+    options = parser.parse(arguments)
+
+    from pf_lightning.report import write_report
+
+    write_report(
+        [Path(folder).expanduser() for folder in options.folders],
+        None if options.out is None else Path(options.out).expanduser(),
+        options.note,
+        baseline=options.baseline,
+        person=options.person,
+        method=options.method,
+        photos=options.photos,
+    )
+    return 0

@@ -1,0 +1,92 @@
+"""Where a method goes wrong: the commonest confusions, and one person's photos in order."""
+
+import base64
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from pf_lightning.errors import InputError
+from pf_lightning.labels import food_key
+from pf_lightning.report.comparison import Comparison, Row
+
+_CONFUSIONS_SHOWN = 10
+_THUMBNAIL_SIDE = 96
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """`first_time` counts the mistakes made on a food that the person had not logged before."""
+
+    label: str
+    prediction: str
+    times: int
+    first_time: int
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A person's first records. `thumbnails` has a data URI for each `image` that could be read."""
+
+    row: Row
+    person: str
+    records: pd.DataFrame
+    thumbnails: dict[str, str]
+
+    @property
+    def missing(self) -> int:
+        return int((~self.records["image"].isin(self.thumbnails.keys())).sum())
+
+
+def confusions(predictions: pd.DataFrame) -> list[Confusion]:
+    wrong = predictions[(predictions["hit"] == 0) & (predictions["prediction"] != "")]
+    wrong = wrong.assign(food=wrong["label"].map(food_key), guess=wrong["prediction"].map(food_key))
+    pairs = (
+        wrong[wrong["food"] != wrong["guess"]]
+        .groupby(["food", "guess"])
+        .agg(
+            label=("label", "first"),
+            prediction=("prediction", "first"),
+            times=("hit", "size"),
+            first_time=("first_time", "sum"),
+        )
+    )
+    commonest = pairs.sort_values("times", ascending=False, kind="stable").head(_CONFUSIONS_SHOWN)
+    return [Confusion(*pair) for pair in commonest.itertuples(index=False)]
+
+
+def timeline(
+    comparison: Comparison, person: str | None, method: str | None, most: int, photos: bool
+) -> Timeline | None:
+    """By default the most accurate row on the most people, and its median person, as a typical case."""
+    for block in comparison.blocks:
+        rows = [row for row in block.rows if method in (None, row.method)]
+        if rows and person in (None, *block.people):
+            row = max(rows, key=lambda row: (len(row.accuracy), row.final.mean()))
+            if person is None:
+                person = str(row.final.sort_values(kind="stable").index[(len(row.final) - 1) // 2])
+            records = row.predictions[row.predictions["person"] == person].head(most)
+            images = records["image"].unique() if photos else []
+            thumbnails = {image: uri for image in images if (uri := _thumbnail(row.run.diary.parent / image))}
+            return Timeline(row, person, records, thumbnails)
+    return None
+
+
+def data_uri(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _thumbnail(path: Path) -> str | None:
+    """Encoded afresh, so that it carries none of the photo's metadata."""
+    from PIL import ImageOps
+
+    from pf_lightning.data.photos import load_photo  # Registers every decoder, which a table does not need.
+
+    try:
+        photo = load_photo(path, min_side=_THUMBNAIL_SIDE)
+    except InputError:
+        return None
+    content = io.BytesIO()
+    ImageOps.fit(photo, (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE)).save(content, "JPEG", quality=70)
+    return data_uri(content.getvalue(), "jpeg")

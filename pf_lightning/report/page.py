@@ -1,0 +1,60 @@
+"""The self-contained HTML page."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from pf_lightning.labels import printable
+from pf_lightning.report.comparison import Comparison
+from pf_lightning.report.figures import line_style
+from pf_lightning.report.mistakes import confusions, data_uri, timeline
+from pf_lightning.report.table import TEXT_COLUMNS, Table, people_heading, percent
+
+MOST_THUMBNAILS = 600
+MOST_CHARTS = 60
+_CHART_POINTS = 60
+_CHART_WIDTH = 200
+
+
+def render_page(
+    comparisons: Sequence[Comparison],
+    tables: Sequence[Table],
+    figures: Sequence[bytes],
+    person: str | None,
+    method: str | None,
+    photos: bool,
+) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # Every `fit` imports this package.
+
+    environment = Environment(
+        loader=PackageLoader("pf_lightning.report", "templates"),
+        autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    most = max(1, MOST_THUMBNAILS // len(comparisons))
+    diaries = [
+        (comparison, table, data_uri(figure, "png"), timeline(comparison, person, method, most, photos))
+        for comparison, table, figure in zip(comparisons, tables, figures, strict=True)
+    ]
+    return environment.get_template("report.html").render(
+        diaries=diaries,
+        photos=photos,
+        text_columns=len(TEXT_COLUMNS),
+        most_charts=MOST_CHARTS,
+        confusions=confusions,
+        line_style=line_style,
+        people_heading=people_heading,
+        percent=percent,
+        points=_points,
+    )
+
+
+def _points(accuracy: "pd.Series[float]", longest: int) -> str:
+    """A person's curve as an SVG polyline in a box 200 wide and 100 high."""
+    values = accuracy.dropna().to_numpy()
+    places = np.linspace(0, len(values) - 1, min(max(len(values), 2), _CHART_POINTS)).round().astype(int)
+    return " ".join(f"{_CHART_WIDTH * i / max(longest - 1, 1):.1f},{100 * (1 - values[i]):.1f}" for i in places)
