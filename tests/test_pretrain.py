@@ -9,6 +9,7 @@ import torch
 from pytorch_lightning import Callback
 
 from pf_lightning.cli import main
+from pf_lightning.data.diary import read_diary
 from pf_lightning.data.photos import load_photo
 from pf_lightning.encoders import Embedder, TimmEncoder
 from pf_lightning.errors import TrainingError
@@ -165,3 +166,15 @@ def test_two_processes_share_the_training_and_the_held_out_photos(plates_base, t
     predicted = (features @ encoder.head.weight.T + encoder.head.bias).argmax(dim=1).tolist()
     hits = sum(guess == target for guess, (_, target) in zip(predicted, held_out, strict=True))
     assert checkpoint["history"][-1]["val_accuracy"] == pytest.approx(hits / 7)
+
+
+def test_fit_scores_the_head_as_the_cnn_row(finished, plates, plates_base, tmp_path):
+    weights = finished / "last.ckpt"
+    data = [f"--data.path={plates}", f"--data.base={plates_base}", "--data.people=[synthetic1]"]
+    options = [*data, f"--model.encoder.weights={weights}", f"--out={tmp_path}"]
+    assert main(["fit", "--config=frozen_baselines", *options]) == 0
+    encoder = TimmEncoder(weights=str(weights))
+    features = Embedder(encoder).embed_photos([record.photo for record in read_diary(plates).patterns["synthetic1"]])
+    best = (features @ encoder.head.weight.T + encoder.head.bias).argmax(dim=1)
+    rows = pd.read_csv(tmp_path / "predictions.csv").query("method == 'cnn'")
+    assert rows.prediction.tolist() == [encoder.head.labels[index] for index in best]

@@ -72,12 +72,12 @@ class PretrainingModule(LightningModule):
         self.description = {"name": settings.name, "norm": norm, "image_size": settings.image_size, "labels": [*labels]}
         with seeded(seed, "weights"):
             published = settings.start == "published" and not resuming
-            self.network: Any = build_network(settings.name, settings.image_size, norm, published)
-            self.head = nn.Linear(getattr(self.network, "head_hidden_size", self.network.num_features), len(labels))
-        if norm == "group" and not any(isinstance(layer, nn.GroupNorm) for layer in self.network.modules()):
+            network: Any = build_network(settings.name, settings.image_size, norm, published)
+            self.head = nn.Linear(getattr(network, "head_hidden_size", network.num_features), len(labels))
+        if norm == "group" and not any(isinstance(layer, nn.GroupNorm) for layer in network.modules()):
             raise InputError(f"model.norm: {settings.name} has no BatchNorm for GroupNorm to replace")
-        self.network.to(memory_format=torch.channels_last)
-        colours = self.network.pretrained_cfg
+        self.network = network.to(memory_format=torch.channels_last)
+        colours = network.pretrained_cfg
         self.preprocessing = Preprocessing(settings.image_size, mean=tuple(colours["mean"]), std=tuple(colours["std"]))
         self.train_loss = MeanMetric(nan_strategy="disable")
         self.val_accuracy = MeanMetric()
