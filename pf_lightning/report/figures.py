@@ -87,8 +87,8 @@ def _draw(axes: "Axes", panel: Panel) -> None:
     entries, longest, banded = [], 2, False
     opacity = min(0.14, 0.7 / len(panel.series))
     for index, series in enumerate(panel.series):
-        accuracy = 100 * curves(series.predictions)
-        mean, half = accuracy.mean(axis=1), margin(accuracy.std(axis=1), accuracy.count(axis=1))
+        accuracy = curves(series.predictions)
+        mean, half = 100 * accuracy.mean(axis=1), 100 * margin(accuracy.std(axis=1), accuracy.count(axis=1))
         colour, dashes = line_style(index)
         # Staggered markers show a curve that lies under another, as 1-NN does under the sliding window.
         places = (np.arange(_MARKS) + (index + 0.5) / len(panel.series)) * len(mean) / _MARKS
@@ -99,7 +99,8 @@ def _draw(axes: "Axes", panel: Panel) -> None:
         }
         (line,) = axes.plot(mean, color=colour, dashes=dashes, linewidth=1.5, **marks)
         axes.fill_between(mean.index, mean - half, mean + half, color=colour, alpha=opacity, linewidth=0)
-        entries.append((mean.iloc[-1], line, series.label))
+        # Summed as the table sums it, so that a tie rounds the same way.
+        entries.append((100 * accuracy.iloc[-1].dropna().mean(), line, series.label))
         longest, banded = max(longest, len(mean)), banded or bool(np.isfinite(half).any())
     for index, (label, ceiling) in enumerate(_ceilings(panel.series).items()):
         (line,) = axes.plot(ceiling, color="#444444", dashes=_DASHES[1 + index % 3], linewidth=1)

@@ -44,7 +44,7 @@ def baseline_notes(comparison: Comparison) -> list[str]:
     users: dict[NamedRun | None, dict[NamedRun, None]] = {}
     for row in comparison.rows:
         if not row.is_baseline:
-            users.setdefault(row.baseline and row.baseline.run, {})[row.run] = None
+            users.setdefault(row.baseline.run if row.baseline else None, {})[row.run] = None
     notes = []
     for source, runs in users.items():
         names = ", ".join(run.name for run in runs)
