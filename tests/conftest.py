@@ -20,6 +20,7 @@ os.environ.update(
     WANDB_X_DISABLE_STATS="true",
     WANDB_X_DISABLE_META="true",
     WANDB_X_DISABLE_MACHINE_INFO="true",
+    WANDB_DOCKER="",  # Left unset in a Kubernetes pod, wandb asks the cluster for the image's name.
 )
 
 TINY = {"name": "test_resnet", "norm": "original", "image_size": 32}

@@ -1,0 +1,75 @@
+"""The table that ends a sweep."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from pf_lightning.spreadsheet import csv_text
+from pf_lightning.sweeps.definition import Sweep
+from pf_lightning.sweeps.folder import SweepFolder
+from pf_lightning.sweeps.trials import SEED, Trial
+from pf_lightning.terminal import print_table, say
+
+
+def describe_trial(trial: Trial) -> str:
+    parts = [f"{name.rpartition('.')[2]}={_short(value)}" for name, value in _parameters(trial).items()]
+    return " ".join([*parts, *([f"seed={trial.settings[SEED[0]]}"] if trial.settings else [])])
+
+
+def report_ranking(sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder) -> None:
+    """Print and save a row for each parameter set. One with a failed seed has no score, and comes last."""
+    by_parameters: dict[str, list[Trial]] = {}
+    for trial in trials:
+        by_parameters.setdefault(repr(_parameters(trial)), []).append(trial)
+    table = pd.DataFrame([_row(seeds, sweep.metric, folder) for seeds in by_parameters.values()])
+    table = table.sort_values("mean", ascending=not sweep.maximise, kind="stable")
+    # Rounded, so that the order of a sum cannot break a tie.
+    table.insert(0, "rank", table["mean"].round(12).rank(method="min", ascending=not sweep.maximise).astype("Int64"))
+    names = list(_parameters(trials[0]))
+    say(f"{sweep.metric} in %, mean ± std over seeds, {'highest' if sweep.maximise else 'lowest'} first.")
+    print_table(
+        ["rank", *names, sweep.metric, "seeds"],
+        [
+            ["" if row["failure"] else row["rank"], *(_short(row[name]) for name in names), _score(row), row["seeds"]]
+            for row in table.to_dict("records")
+        ],
+    )
+    for name in names:
+        table[name] = table[name].map(lambda value: json.dumps(value) if isinstance(value, dict | list) else value)
+    say(f"Ranking: {folder.save_ranking(csv_text(table))}")
+
+
+def _row(seeds: Sequence[Trial], metric: str, folder: SweepFolder) -> dict[str, Any]:
+    records = [record for trial in seeds if (record := folder.record(trial))]
+    complete = records if len(records) == len(seeds) else []
+    scores = pd.Series([record["metrics"][metric] for record in complete], dtype=float)
+    return {
+        **{name: "null" if value is None else value for name, value in _parameters(seeds[0]).items()},
+        "mean": scores.mean(),
+        "std": scores.std(),
+        "seeds": len(seeds),
+        "trials": " ".join(trial.key for trial in seeds).strip(),
+        "fits": " ".join(record["fit"] for record in records),
+        "failure": next((trial.failure for trial in seeds if trial.failure), ""),
+    }
+
+
+def _parameters(trial: Trial) -> dict[str, Any]:
+    return {".".join(name): value for name, value in trial.point.items() if name != SEED}
+
+
+def _score(row: dict[Any, Any]) -> str:
+    if row["failure"]:
+        return "failed"
+    return f"{100 * row['mean']:.2f}" + ("" if pd.isna(row["std"]) else f" ± {100 * row['std']:.2f}")
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, dict):
+        inner = {key: item for key, item in value.items() if key not in ("class_path", "init_args")}
+        parts = [f"{key}: {_short(item)}" for key, item in (inner | value.get("init_args", {})).items()]
+        return " ".join([*([_short(value["class_path"])] if "class_path" in value else []), ", ".join(parts)]).strip()
+    return f"{value:.4g}" if isinstance(value, float) else re.sub(r"^pf_lightning\.\w+\.", "", str(value))

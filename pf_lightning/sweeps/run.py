@@ -1,0 +1,106 @@
+"""A whole `sweep`: each trial that is not yet finished, in as few fits as possible."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pf_lightning.errors import InputError
+from pf_lightning.experiments.config import load_config
+from pf_lightning.experiments.results import Run
+from pf_lightning.experiments.run import run_fit
+from pf_lightning.experiments.tracking import LoggingError, keep_wandb_offline
+from pf_lightning.sweeps.command import Option
+from pf_lightning.sweeps.definition import Sweep
+from pf_lightning.sweeps.folder import SweepFolder
+from pf_lightning.sweeps.offline import log_trial
+from pf_lightning.sweeps.ranking import describe_trial, report_ranking
+from pf_lightning.sweeps.trials import Trial, as_yaml, describe_error, digest, plan_trials
+from pf_lightning.terminal import say
+
+
+def run_sweep(sweep: Sweep, overrides: Sequence[Option], seeds: Sequence[int], out: Path) -> bool:
+    """Run, log and rank the trials. True if all of them finished and were logged."""
+    keep_wandb_offline()
+    trials = plan_trials(sweep, overrides, seeds)
+    # Parameter sets that resolve to one config are run once.
+    distinct = {trial.key: trial for trial in reversed(trials) if not trial.failure}
+    runnable = [trial for trial in trials if distinct.get(trial.key) is trial]
+    for trial in trials:
+        if trial.failure:
+            _fail(trial, trial.failure)
+    folder = SweepFolder(out)
+    with folder.claimed():
+        finished = [trial for trial in runnable if folder.record(trial)]
+        groups: dict[str, list[Trial]] = {}
+        for trial in runnable:
+            if not folder.record(trial):
+                groups.setdefault(digest(trial.with_classifiers(None)), []).append(trial)
+        say(f"Trials: {len(trials)}. Already finished: {len(finished)}. Fits to run: {len(groups)}.")
+        try:
+            logged = _log(sweep, finished, folder)
+            for number, group in enumerate(groups.values(), 1):
+                others = f", and {len(group) - 1} more with other classifiers" if len(group) > 1 else ""
+                say(f"Fit {number} of {len(groups)}: {describe_trial(group[0])}{others}")
+                _run_together(group, folder)
+                logged &= _log(sweep, group, folder)
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt("The same command goes on from here.") from None
+        for trial in trials:
+            trial.failure = distinct.get(trial.key, trial).failure
+        report_ranking(sweep, trials, folder)
+    if (out / "wandb").is_dir():
+        say(f"To upload the offline runs: wandb sync {out / 'wandb' / 'offline-run-*'}")
+    if failed := sum(bool(trial.failure) for trial in trials):
+        say(f"{failed} of {len(trials)} trials failed. The same command tries them again.", stderr=True)
+    return logged and not failed
+
+
+def _run_together(group: Sequence[Trial], folder: SweepFolder) -> None:
+    """Score the group's classifiers in one fit. Where one of them may have broken it, try each half alone."""
+    try:
+        fit = _fit(group, folder)
+    except Exception as error:
+        reason, separable = describe_error(error), True
+    else:
+        if not fit.summary["failed"]:
+            for trial in group:
+                folder.finish(trial, fit)
+            return
+        reason = "\n".join(f"{person}: {why}" for person, why in fit.summary["failed"].items())
+        # A broken encoder would break again with any classifier.
+        separable = any(trial.key in reason for trial in group)
+    if separable and len(group) > 1:
+        _run_together(group[: len(group) // 2], folder)
+        _run_together(group[len(group) // 2 :], folder)
+        return
+    for trial in group:
+        _fail(trial, reason)
+
+
+def _fit(group: Sequence[Trial], folder: SweepFolder) -> Run:
+    classifiers = {shared: trial.classifiers[name] for trial in group for shared, name in trial.methods.items()}
+    config = load_config(as_yaml(group[0].with_classifiers(classifiers)))
+    config.out = str(folder.path / "fits" / digest([trial.key for trial in group]))
+    config.resume = True
+    return run_fit(config)
+
+
+def _log(sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder) -> bool:
+    """Log the finished trials that no earlier call has. True unless a logger failed."""
+    succeeded = True
+    for trial in trials:
+        record = folder.record(trial)
+        if record is None or record["logged"] or not trial.settings["trainer"]["logger"]:
+            continue
+        try:
+            log_trial(sweep, trial, folder.results(trial), folder.path)
+        except (InputError, LoggingError) as error:
+            say(f"{describe_trial(trial)} was not logged: {error}", stderr=True)
+            succeeded = False
+        else:
+            folder.mark_logged(trial)
+    return succeeded
+
+
+def _fail(trial: Trial, reason: str) -> None:
+    trial.failure = reason
+    say(f"{describe_trial(trial)} failed: {reason}", stderr=True)

@@ -1,0 +1,117 @@
+"""A sweep's trials: their configs, and what tells one from another."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pf_lightning import __version__
+from pf_lightning.errors import InputError, TrainingError, first_line
+from pf_lightning.experiments.config import dump_config, instantiate, load_config, parse_fit
+from pf_lightning.experiments.identity import run_identity
+from pf_lightning.experiments.person import PersonRunner
+from pf_lightning.experiments.tracking import FINAL, build_loggers
+from pf_lightning.sweeps.command import Option, trial_arguments
+from pf_lightning.sweeps.definition import Sweep
+from pf_lightning.sweeps.space import Point
+
+SEED = ("seed_everything",)
+_DEFAULT_CLASSIFIERS = {"1nn": {"class_path": "pf_lightning.classifiers.NearestNeighbour"}}
+
+
+@dataclass
+class Trial:
+    """One parameter set with one seed.
+
+    Attributes:
+        settings: The resolved config.
+        key: A hash of the settings and of the content of the diary, the other data and the weights.
+        failure: Why it has no result.
+    """
+
+    point: Point
+    settings: dict[str, Any] = field(default_factory=dict)
+    key: str = ""
+    failure: str | None = None
+
+    @property
+    def classifiers(self) -> dict[str, Any]:
+        return self.settings["model"]["classifiers"] or _DEFAULT_CLASSIFIERS
+
+    @property
+    def methods(self) -> dict[str, str]:
+        """Each classifier's own name, by the name that it has in a fit shared with other trials."""
+        return {f"{self.key}-{name}": name for name in self.classifiers}
+
+    def with_classifiers(self, classifiers: dict[str, Any] | None) -> dict[str, Any]:
+        return self.settings | {"model": self.settings["model"] | {"classifiers": classifiers}}
+
+
+def plan_trials(sweep: Sweep, overrides: Sequence[Option], seeds: Sequence[int]) -> list[Trial]:
+    """Every trial, checked before any runs. One that cannot run has its `failure`."""
+    if seeds and (SEED in sweep.points[0] or any(option.name in ("--seed", f"--{SEED[0]}") for option in overrides)):
+        raise InputError("--seeds cannot be combined with another choice of seed_everything")
+    sources = lru_cache(maxsize=1)(_read_sources)
+    trials = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for point in sweep.points:
+            arguments = ["--config", "wandb", *trial_arguments(sweep.words, point, overrides, Path(scratch))]
+            try:
+                trials += _seeded_trials(point, arguments, seeds, sweep.metric, sources)
+            except Exception as error:
+                trials += [Trial(point, failure=describe_error(error)) for _ in seeds or [0]]
+    if all(trial.failure for trial in trials):
+        raise InputError("\n".join(dict.fromkeys(str(trial.failure) for trial in trials)))
+    return trials
+
+
+def describe_error(error: Exception) -> str:
+    if isinstance(error, InputError | TrainingError | OSError):
+        return str(error)
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:12]
+
+
+def as_yaml(settings: dict[str, Any]) -> str:
+    return yaml.safe_dump(settings, sort_keys=False)
+
+
+def _seeded_trials(
+    point: Point, arguments: list[str], seeds: Sequence[int], metric: str, sources: Callable[[str], PersonRunner]
+) -> list[Trial]:
+    config = parse_fit(arguments)
+    build_loggers(config)
+    settings = yaml.safe_load(dump_config(config))
+    trials = [Trial(point, settings | {SEED[0]: seed}) for seed in seeds or [config.seed_everything]]
+    if metric not in (known := [FINAL, *(f"final/{name}" for name in trials[0].classifiers)]):
+        raise InputError(f"trials cannot be ranked by {metric}; the choices are {', '.join(known)}")
+    classifiers = instantiate(config, "model.classifiers") or {}
+    weights = [value.tolist() for classifier in classifiers.values() for value in classifier.buffers()]
+    runner = sources(
+        as_yaml(
+            {
+                "data": settings["data"],
+                "model": {"encoder": settings["model"]["encoder"]},
+                "trainer": settings["trainer"] | {"logger": False},
+            }
+        )
+    )
+    for trial in trials:
+        trial.key = digest([__version__, run_identity(runner, as_yaml(trial.settings)), weights])
+    return trials
+
+
+def _read_sources(config: str) -> PersonRunner:
+    """The data and the encoder alone, which most trials have in common."""
+    runner = PersonRunner(load_config(config))
+    runner.build_module()
+    return runner
