@@ -1,0 +1,110 @@
+"""Teaching a diary, and labelling many photos, with the encoder run in batches."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from pf_lightning.data.collections import list_photos
+from pf_lightning.data.inspection import inspect_photos
+from pf_lightning.data.records import Diary, Photo, Record
+from pf_lightning.errors import InputError
+from pf_lightning.labels import food_key
+from pf_lightning.personalizer.embedding import Embedding, shortened
+from pf_lightning.personalizer.history import LearntRecord
+from pf_lightning.personalizer.person import Personalizer
+from pf_lightning.personalizer.suggestions import Suggestions
+from pf_lightning.terminal import progress_bar
+
+_PEOPLE_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a diary changed: the number of new records, of those learnt before, and a line for each correction."""
+
+    added: int
+    known: int
+    corrections: list[str]
+
+
+def only_pattern(diary: Diary) -> Sequence[Record]:
+    people = list(diary.patterns)
+    if len(people) != 1:
+        named = ", ".join(people[:_PEOPLE_NAMED]) + (", ..." if len(people) > _PEOPLE_NAMED else "")
+        raise InputError(
+            f"{diary.path} has {len(people)} people ({named}), and a state is one person's: give --data.people NAME"
+        )
+    return diary.patterns[people[0]]
+
+
+def teach(me: Personalizer, pattern: Sequence[Record]) -> Lesson:
+    """Learn the rows that are new. A row whose photo was learnt before corrects that record's label and time."""
+    known = _match(pattern, me.records())
+    new = [row for row in pattern if row.step not in known]
+    for row, embedding in zip(new, _embed(me, [row.photo for row in new]), strict=True):
+        me.learn(embedding, row.label, eaten_at=row.eaten_at)
+    corrections = []
+    for row in pattern:
+        if (record := known.get(row.step)) is None:
+            continue
+        if not _same_label(row, record):
+            me.relabel(record, row.label)
+            corrections.append(f"row {row.row}: the label was {record.label!r} and is now {row.label!r}")
+        if not _same_time(row, record):
+            me.retime(record, row.eaten_at)
+            corrections.append(f"row {row.row}: the time was {record.eaten_at or 'unknown'} and is now {row.eaten_at}")
+    return Lesson(len(new), len(known), corrections)
+
+
+def find_photos(sources: Sequence[str]) -> tuple[list[Photo], list[str]]:
+    """The readable photos among these files and folders, and a message for each of the others."""
+    paths = [Path(source).expanduser() for source in sources]
+    found = inspect_photos(file for path in paths for file in (list_photos(path) if path.is_dir() else [path]))
+    if not found:
+        raise InputError(f"no photos in {', '.join(sources)}")
+    photos = [photo for photo in found.values() if isinstance(photo, Photo)]
+    return photos, [str(error) for error in found.values() if isinstance(error, InputError)]
+
+
+def predict_all(me: Personalizer, photos: Sequence[Photo], top_k: int, eaten_at: datetime | None) -> list[Suggestions]:
+    return [me.predict(embedding, top_k, eaten_at=eaten_at) for embedding in _embed(me, photos)]
+
+
+def _embed(me: Personalizer, photos: Sequence[Photo]) -> list[Embedding]:
+    if not photos:
+        return []
+    with progress_bar() as bar:
+        task = bar.add_task("photos", total=len({photo.digest for photo in photos}))
+        features = me.embedder.embed_photos(photos, advance=lambda count: bar.advance(task, count))
+    return [Embedding.of(me.embedder, row, p.digest, p.picture) for p, row in zip(photos, features, strict=True)]
+
+
+def _match(pattern: Sequence[Record], records: Sequence[LearntRecord]) -> dict[int, LearntRecord]:
+    """The record that each row already is, by step. Of one photo's several records, a row takes the most alike."""
+    by_hash = defaultdict(list)
+    for record in records:
+        for photo in record.hashes:
+            by_hash[photo].append(record)
+    matched: dict[int, LearntRecord] = {}
+    taken: set[int] = set()
+    rounds: tuple[Sequence[Callable[[Record, LearntRecord], bool]], ...]
+    rounds = ((_same_time, _same_label), (_same_time,), ())
+    for tests in rounds:
+        for row in (row for row in pattern if row.step not in matched):
+            for record in (r for photo in shortened(row.photo.digest, row.photo.picture) for r in by_hash[photo]):
+                if record.id not in taken and all(test(row, record) for test in tests):
+                    matched[row.step] = record
+                    taken.add(record.id)
+                    break
+    return matched
+
+
+def _same_label(row: Record, record: LearntRecord) -> bool:
+    return food_key(row.label) == food_key(record.label)
+
+
+def _same_time(row: Record, record: LearntRecord) -> bool:
+    """A row with no time does not erase one."""
+    return row.eaten_at is None or str(row.eaten_at) == str(record.eaten_at)

@@ -1,0 +1,91 @@
+"""Reading the encoder and classifiers out of `fit` configs, without Lightning."""
+
+import json
+import threading
+from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonargparse import Namespace
+
+from pf_lightning.classifiers import Classifier
+from pf_lightning.encoders import Encoder
+from pf_lightning.errors import InputError, first_line
+from pf_lightning.parsing import Parser
+from pf_lightning.shipped import find_config
+
+Configs = str | Path | Sequence[str | Path]
+Spec = dict[str, Any]
+"""A `class_path` and its `init_args`."""
+
+DEFAULT_ENCODER = {"class_path": "pf_lightning.encoders.TimmEncoder"}
+DEFAULT_CLASSIFIERS = {"1nn": {"class_path": "pf_lightning.classifiers.NearestNeighbour"}}
+_SECTIONS = ("model", "data")
+_READ = {
+    **{name: name for name in _SECTIONS},
+    **{name: f"model.{name}" for name in ("encoder", "classifiers")},
+    **{name: f"data.{name}" for name in ("vocabulary", "aliases")},
+}
+_parsing = threading.Lock()  # jsonargparse patches argparse while it parses
+
+
+def read_settings(configs: Configs) -> list[tuple[str, Any]]:
+    """The settings of one config or several, in order, under names such as `model.encoder` and `data.path`."""
+    settings: list[tuple[str, Any]] = []
+    for config in [configs] if isinstance(configs, str | Path) else configs:
+        path = find_config(Path(config, "config.yaml") if Path(config, "config.yaml").is_file() else config)
+        try:
+            tree = yaml.safe_load(path.read_bytes())
+        except (yaml.YAMLError, OSError) as error:
+            raise InputError(f"{path}: cannot be read as a config ({first_line(error)})") from error
+        if not isinstance(tree, dict) or not all(isinstance(tree.get(name) or {}, dict) for name in _SECTIONS):
+            raise InputError(f"{path}: not a `fit` config, which has the sections `model` and `data`")
+        own = [(f"{section}.{key}", value) for section in _SECTIONS for key, value in (tree.get(section) or {}).items()]
+        own += [(str(key), value) for key, value in tree.items() if key not in _SECTIONS]
+        # Settings that only `fit` reads are passed over, so a misspelt one of ours would be too.
+        for key, _ in own:
+            words = key.split(".")[:2]
+            meant = [_READ[word] for word in get_close_matches(words[-1], _READ, cutoff=0.8)]
+            if meant and ".".join(words) not in meant:
+                raise InputError(f"{path}: there is no setting {key}. Is it {meant[0]}?")
+        settings += own
+    return settings
+
+
+def resolve(part: str, settings: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """The `encoder`'s spec, or the `classifiers`' specs by name, with every default filled in."""
+    arguments = tuple(
+        f"--{key}={value if isinstance(value, str) else json.dumps(value, default=str)}"
+        for key, value in settings
+        if key.split(".")[:2] == ["model", part] and (value is not None or key != f"model.{part}")
+    )
+    return json.loads(_resolved(part, arguments))
+
+
+def instantiate(part: str, specs: dict[str, Any]) -> Any:
+    """The objects that a result of `resolve` describes."""
+    parser, options = _parse(part, [f"--model.{part}={json.dumps(specs)}"])
+    try:
+        return parser.instantiate(options).model[part]
+    except ValueError as error:
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(cause, InputError):
+            cause = cause.__cause__ or cause.__context__
+        raise cause or InputError(f"model.{part}: {first_line(error)}") from None
+
+
+@lru_cache(maxsize=128)
+def _resolved(part: str, arguments: tuple[str, ...]) -> str:
+    parser, options = _parse(part, arguments)
+    with _parsing:
+        return json.dumps(json.loads(parser.dump(options, format="json", skip_none=False))["model"][part])
+
+
+def _parse(part: str, arguments: Sequence[str]) -> tuple[Parser, Namespace]:
+    with _parsing:
+        parser = Parser()
+        parser.add_argument(f"--model.{part}", type=Encoder if part == "encoder" else dict[str, Classifier])
+        return parser, parser.parse_args(list(arguments))

@@ -1,0 +1,166 @@
+"""The Personalizer."""
+
+import hashlib
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Self, Unpack
+
+import torch
+from filelock import FileLock
+from PIL import Image
+
+from pf_lightning.data.photos import decode_photo, read_photo_file
+from pf_lightning.errors import InputError
+from pf_lightning.personalizer.config import Configs
+from pf_lightning.personalizer.embedding import Embedding, require_encoder
+from pf_lightning.personalizer.history import History, LearntRecord
+from pf_lightning.personalizer.inputs import check_top_k, checked_label, checked_time
+from pf_lightning.personalizer.recipe import Options, Recipe, recipe_from_config, recipe_from_state
+from pf_lightning.personalizer.sharing import loaded_encoder
+from pf_lightning.personalizer.state import State, read_state, write_state
+from pf_lightning.personalizer.suggestions import Suggestions
+from pf_lightning.personalizer.trust import for_saving
+
+DEFAULT_CONFIG = "personal_open"
+PhotoSource = str | Path | bytes | Image.Image | Embedding
+
+
+class Personalizer:
+    """One person's food classifier. Threads may share one, and all in a process share their loaded encoders.
+
+    Args:
+        config: A `fit` config: a shipped one's name, a YAML file or a run's folder, or a list in which later ones win.
+        **options: `classifier`, `encoder`, `weights`, `vocabulary`, `aliases`, `base` and `device`.
+
+    Attributes:
+        method: The classifier's name in its config.
+        embedder: The shared encoder.
+    """
+
+    def __init__(self, config: Configs = DEFAULT_CONFIG, **options: Unpack[Options]) -> None:
+        self._start(recipe_from_config(config, options))
+
+    @classmethod
+    def from_config(cls, config: Configs, **options: Unpack[Options]) -> Self:
+        """A new person under the encoder and classifier of a `fit` config."""
+        return cls(config, **options)
+
+    @classmethod
+    def load(
+        cls, source: str | Path | bytes | memoryview, config: Configs | None = None, **options: Unpack[Options]
+    ) -> Self:
+        """Open a saved state, under its own method unless `config` gives one. Another encoder is refused."""
+        state, name = read_state(source)
+        recipe = recipe_from_config(config, options, state) if config else recipe_from_state(state, name, options)
+        me = cls.__new__(cls)
+        me._start(recipe, state, name)
+        return me
+
+    @classmethod
+    @contextmanager
+    def editing(cls, path: str | Path, config: Configs | None = None, **options: Unpack[Options]) -> Iterator[Self]:
+        """Load the state or start one, and save it if the block succeeds. Other editors of the file wait."""
+        real = Path(path).expanduser().resolve()
+        with FileLock(real.with_name(f".{real.name}.lock")):
+            me = cls.load(path, config, **options) if real.exists() else cls(config or DEFAULT_CONFIG, **options)
+            yield me
+            me.save(path)
+
+    def _start(self, recipe: Recipe, state: State | None = None, name: str = "") -> None:
+        loaded = loaded_encoder(recipe)
+        self.embedder = loaded.embedder
+        self.method = recipe.name
+        self._recipe = recipe
+        self._encoder_spec = for_saving(recipe.encoder) if isinstance(recipe.encoder, dict) else None
+        self._lock = threading.RLock()
+        if state is None:
+            self._history = History(loaded.prepared(recipe))
+            return
+        require_encoder(self.embedder, name, state.encoder, state.fingerprint)
+        if state.features.shape[1] != self.embedder.encoder.dim:
+            raise InputError(f"{name}: the state is damaged (its features are not the encoder's length)")
+        self._encoder_spec = self._encoder_spec or state.encoder_spec
+        self._history = History(loaded.prepared(recipe), zip(state.records, state.features, strict=True), state.next_id)
+
+    def embed(self, photo: PhotoSource) -> Embedding:
+        """Run the encoder once, for a `predict` now and a `learn` later."""
+        if isinstance(photo, Embedding):
+            return photo
+        if isinstance(photo, str | Path):
+            content, name = read_photo_file(Path(photo)), str(photo)
+        elif isinstance(photo, bytes | bytearray | memoryview):
+            content, name = bytes(photo), "the photo"
+        else:
+            return Embedding.of(self.embedder, self.embedder.embed(photo))
+        picture = decode_photo(content, name, self.embedder.encoder.preprocessing.short_side)
+        return Embedding.of(self.embedder, self.embedder.embed(picture), hashlib.sha256(content).hexdigest())
+
+    def predict(
+        self, photo: PhotoSource, top_k: int | None = 5, *, eaten_at: datetime | str | None = None
+    ) -> Suggestions:
+        """The `top_k` likeliest foods, or with None all of them. The state is left unchanged."""
+        check_top_k(top_k)
+        time = checked_time(eaten_at)
+        feature = photo.feature_under(self.embedder) if isinstance(photo, Embedding) else self.embedder.embed(photo)
+        with self._lock:
+            return Suggestions.of(self._history.predict(feature, time), top_k)
+
+    def learn(self, photo: PhotoSource, label: str, *, eaten_at: datetime | str | None = None) -> LearntRecord:
+        """Add a record. One that was eaten before others takes its place among them."""
+        label, time = checked_label(label), checked_time(eaten_at)
+        embedding = self.embed(photo)
+        feature = embedding.feature_under(self.embedder)
+        with self._lock:
+            return self._history.add(feature, label, time, embedding.hashes)
+
+    def relabel(self, record: LearntRecord | int, label: str) -> LearntRecord:
+        """Leave the state of having learnt the record under this label."""
+        with self._lock:
+            self._history.replace(corrected := replace(self._history.find(record), label=checked_label(label)))
+        return corrected
+
+    def retime(self, record: LearntRecord | int, eaten_at: datetime | str | None) -> LearntRecord:
+        """Leave the state of having learnt the record with this time."""
+        with self._lock:
+            self._history.replace(corrected := replace(self._history.find(record), eaten_at=checked_time(eaten_at)))
+        return corrected
+
+    def forget(self, record: LearntRecord | int) -> None:
+        """Leave the state of never having learnt the record."""
+        with self._lock:
+            self._history.remove(self._history.find(record))
+
+    def records(self) -> list[LearntRecord]:
+        """In the order of eating."""
+        with self._lock:
+            return [record for record, _ in self._history.in_order()]
+
+    def to_bytes(self) -> bytes:
+        """The state, for a database. `load` opens it."""
+        with self._lock:
+            entries, next_id = list(self._history.entries.values()), self._history.next_id
+        encoder, recipe = self.embedder.encoder, self._recipe
+        return State(
+            encoder=encoder.name,
+            fingerprint=self.embedder.fingerprint,
+            encoder_spec=self._encoder_spec,
+            method=recipe.name,
+            classifier=for_saving(recipe.classifier),
+            vocabulary=None if recipe.vocabulary is None else list(recipe.vocabulary),
+            aliases=recipe.aliases,
+            next_id=next_id,
+            records=[record for record, _ in entries],
+            features=torch.stack([feature for _, feature in entries]) if entries else torch.empty(0, encoder.dim),
+        ).to_bytes()
+
+    def save(self, path: str | Path) -> None:
+        """Write the state atomically. It replaces an earlier state, but no other kind of file."""
+        with self._lock:  # or an older state could land after a newer one
+            write_state(path, self.to_bytes())
+
+    def __repr__(self) -> str:
+        return f"<Personalizer {self.method} on {self.embedder.encoder.name}, {len(self._history.entries)} records>"

@@ -1,0 +1,222 @@
+import errno
+import os
+import pickle
+import sys
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from personalizer_parts import Colours, made_up, own, write_config
+from PIL import Image
+
+from pf_lightning import InputError, Personalizer
+from pf_lightning.encoders.timm_encoder import build_network
+from pf_lightning.encoders.weights import write_weights
+from pf_lightning.labels import food_key
+from pf_lightning.personalizer import container, sharing
+from pf_lightning.personalizer.config import read_settings, resolve
+from pf_lightning.personalizer.state import State
+from pf_lightning.personalizer.trust import for_saving, needed_from_caller
+
+FIXTURE = Path(__file__).parent / "fixtures/state-v1.pf"
+COLOURS = Colours()
+TIMM, SIGLIP = "pf_lightning.encoders.TimmEncoder", "pf_lightning.encoders.SiglipEncoder"
+
+
+@pytest.fixture(scope="module")
+def config(tmp_path_factory, tiny_weights):
+    return write_config(tmp_path_factory.mktemp("config"), {"svmil": own("SVMIL", lr=0.5)}, tiny_weights)
+
+
+@pytest.fixture
+def me(config):
+    me = Personalizer(config)
+    me.learn(made_up(me, 0), "dal")
+    return me
+
+
+def altered(me, **changes):
+    return replace(State.from_bytes(me.to_bytes(), "state"), **changes).to_bytes()
+
+
+zones = st.none() | st.integers(-720, 840).map(lambda minutes: timezone(timedelta(minutes=minutes)))
+labels = st.sampled_from(["dal", "Dal", "007", "NA", "麻婆豆腐"]) | st.text(min_size=1).filter(food_key)
+actions = st.sampled_from(["learn", "learn", "learn", "relabel", "retime", "forget"])
+
+
+@given(st.lists(st.tuples(actions, labels, st.none() | st.datetimes(timezones=zones), st.integers(0, 99)), max_size=10))
+def test_saving_and_loading_at_every_step_changes_nothing(config, tiny_weights, steps):
+    kept, reloaded = Personalizer(config), Personalizer(config)
+    probe = made_up(kept, 100)
+    for action, label, time, number in steps:
+        for me in (kept, reloaded):
+            if action == "learn" or not me.records():
+                me.learn(made_up(me, number), label, eaten_at=time)
+            else:
+                arguments = {"relabel": [label], "retime": [time], "forget": []}[action]
+                getattr(me, action)(me.records()[number % len(me.records())], *arguments)
+        reloaded = Personalizer.load(reloaded.to_bytes(), weights=tiny_weights)
+        assert reloaded.records() == kept.records()
+        assert reloaded.predict(probe, top_k=None) == kept.predict(probe, top_k=None)
+        assert reloaded.to_bytes() == kept.to_bytes()
+
+
+def test_ids_are_never_reused(me, config):
+    me.forget(me.learn(made_up(me, 1), "rice"))
+    assert Personalizer.load(me.to_bytes(), config).learn(made_up(me, 2), "soup").id == 3
+
+
+def test_a_state_keeps_its_names_and_stays_small():
+    me = Personalizer(encoder=COLOURS, vocabulary=["Apple pie", "apple_pie", "dal"], aliases={"apple pie": "gran's"})
+    probe = made_up(me, 300)
+    again = Personalizer.load(memoryview(me.to_bytes()), encoder=COLOURS)
+    assert {suggestion.label for suggestion in again.predict(probe)} == {"gran's", "dal"}
+    for seed in range(300):
+        me.learn(made_up(me, seed), f"food {seed % 40}", eaten_at=datetime(2024, 1, 1) + timedelta(hours=7 * seed))
+    assert len(me.to_bytes()) < 1_000_000
+    assert Personalizer.load(me.to_bytes(), encoder=COLOURS).predict(probe) == me.predict(probe)
+    with pytest.raises(InputError, match="its encoder, colours"):
+        Personalizer.load(me.to_bytes())
+
+
+def test_a_saved_file_is_private_and_holds_no_path(me, tiny_weights, tmp_path):
+    me.save(tmp_path / "me.pf")
+    assert (tmp_path / "me.pf").stat().st_mode & 0o777 == 0o600
+    assert (tmp_path / "me.pf").read_bytes() == me.to_bytes()
+    assert str(tiny_weights.parent).encode() not in me.to_bytes()
+
+
+def test_save_replaces_no_other_kind_of_file(me, tmp_path):
+    (tmp_path / "diary.csv").write_text("image,label\n")
+    with pytest.raises(InputError, match="not a saved state, so it is not replaced"):
+        me.save(tmp_path / "diary.csv")
+    assert (tmp_path / "diary.csv").read_text() == "image,label\n"
+
+
+def test_a_full_disk_leaves_the_last_state(me, tmp_path, monkeypatch):
+    me.save(tmp_path / "me.pf")
+    before, write = me.to_bytes(), Path.write_bytes
+
+    def fill_up(path, content):
+        write(path, content[:100])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    me.learn(made_up(me, 1), "rice")
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    with pytest.raises(OSError, match=r"me\.pf: not saved, and left as it was \(No space"):
+        me.save(tmp_path / "me.pf")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_a_failed_edit_saves_nothing(me, config, tmp_path):
+    me.save(tmp_path / "me.pf")
+    with pytest.raises(InputError), Personalizer.editing(tmp_path / "me.pf", config) as edited:
+        edited.forget(1)
+        edited.forget(1)
+    assert (tmp_path / "me.pf").read_bytes() == me.to_bytes()
+
+
+def test_damage_anywhere_is_named(me):
+    packed = me.to_bytes()
+    for place in range(len(packed)):
+        for damaged in (packed[:place], packed[:place] + bytes([packed[place] ^ 1]) + packed[place + 1 :]):
+            with pytest.raises(InputError, match=r"^me\.pf: .*(damaged|format version 0)"):
+                State.from_bytes(damaged, "me.pf")
+
+
+def test_other_files_versions_and_contents_are_refused(me, config, tiny_weights, monkeypatch):
+    refused = [
+        ("missing.pf", "no such state"),
+        (tiny_weights, "not a saved state"),
+        (pickle.dumps({}), "not a saved state"),
+        (made_up(me, 0).to_bytes(), "not a saved state"),
+        (altered(me, next_id=1), "ids are out of order"),
+        (altered(me, aliases=[]), "aliases is of the wrong type"),
+        (altered(me, features=torch.ones(1, 3)), "not the encoder's length"),
+        (altered(me, features=torch.full((1, 3), torch.nan)), "finite"),
+    ]
+    with monkeypatch.context() as patch:
+        patch.setattr(container, "VERSION", 2)
+        refused.append((me.to_bytes(), "format version 2, and this release reads 1"))
+    for source, message in refused:
+        with pytest.raises(InputError, match=message):
+            Personalizer.load(source, config)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"classifier": {"class_path": "planted.Rule"}},
+        {"classifier": own("SlidingWindow", base={"class_path": "planted.Rule"})},
+        {"classifier": own("SlidingWindow", base="planted.Rule")},
+        {"classifier": own("Personal", weights="planted.py")},
+        {"classifier": own("SVMIL") | {"dict_kwargs": {}}},
+        {"encoder_spec": {"class_path": "planted.Rule"}},
+        {"encoder_spec": {"class_path": TIMM, "init_args": {"weights": "planted.py"}}},
+        {"encoder_spec": {"class_path": TIMM, "init_args": {"name": "local-dir:."}}},
+        {"encoder_spec": {"class_path": TIMM, "init_args": {"image_size": 10**6}}},
+        {"encoder_spec": {"class_path": SIGLIP, "init_args": {"name": "./google/siglip"}}},
+        {"encoder_spec": {"class_path": SIGLIP, "init_args": {"name": "google/siglip"}}},
+    ],
+)
+def test_a_state_chooses_no_module_and_no_path(me, change, tmp_path, monkeypatch):
+    (tmp_path / "planted.py").write_text("Rule = None")
+    (tmp_path / "google/siglip").mkdir(parents=True)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sharing, "instantiate", lambda *_: pytest.fail("it was built"))
+    with pytest.raises(InputError, match="A state cannot choose that"):
+        Personalizer.load(altered(me, **{"encoder_spec": {"class_path": TIMM}} | change))
+    assert "planted" not in sys.modules
+
+
+@pytest.mark.parametrize("name", ["personal_open", "personal_dinov2", "personal_resnet50", "frozen_baselines"])
+def test_a_state_may_choose_the_shipped_methods(name):
+    settings = read_settings(name)
+    specs = [resolve("encoder", settings), *resolve("classifiers", settings).values()]
+    assert [needed_from_caller(for_saving(spec)) for spec in specs] == [None] * len(specs)
+
+
+def test_a_plug_in_reopens_with_its_config(tiny_weights, tmp_path, monkeypatch):
+    source = "from pf_lightning.classifiers import MostFrequent\nclass Rule(MostFrequent): pass"
+    (tmp_path / "own_rule.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    config = write_config(tmp_path, {"rule": {"class_path": "own_rule.Rule"}}, tiny_weights)
+    me = Personalizer(config)
+    me.learn(made_up(me, 0), "dal")
+    with pytest.raises(InputError, match=r"the class own_rule\.Rule.*give its `config`"):
+        Personalizer.load(me.to_bytes(), weights=tiny_weights)
+    assert Personalizer.load(me.to_bytes(), config).predict(made_up(me, 1))[0].label == "dal"
+
+
+def write_exact_weights(path):
+    """The fixture's encoder. Whole numbers over 256 are the same on every CPU, which normal draws are not."""
+    network, numbers = build_network("test_resnet", 32, "original", pretrained=False), np.random.RandomState(1)
+    for name, tensor in sorted(network.state_dict().items()):
+        if tensor.ndim > 1:
+            tensor.copy_(torch.from_numpy(numbers.randint(-32, 33, tensor.shape) / 256))
+        elif name.endswith("weight"):
+            tensor.fill_(1)
+    write_weights(path, network, {"name": "test_resnet", "norm": "original", "image_size": 32})
+    return path
+
+
+def test_the_state_of_format_version_1_opens(tmp_path):
+    """Never write this fixture again: it stands for the states that people have saved."""
+    me = Personalizer.load(FIXTURE, weights=write_exact_weights(tmp_path / "exact.safetensors"))
+    assert me.method == "window"
+    assert [(record.id, record.label, record.eaten_at and str(record.eaten_at)) for record in me.records()] == [
+        (3, "麻婆豆腐", "2024-01-30 19:00:00+08:00"),
+        (1, "crème brûlée", "2024-01-31 12:30:00"),
+        (4, "007", None),
+    ]
+    suggestions = me.predict(Image.new("RGB", (32, 32), "navy"))
+    assert [suggestion.label for suggestion in suggestions] == ["007", "麻婆豆腐", "crème brûlée"]
+    assert [suggestion.score for suggestion in suggestions] == pytest.approx([1.4527, 1.3854, 1.3767], abs=1e-3)
+    state = State.from_bytes(me.to_bytes(), "state")
+    assert (state.vocabulary, state.aliases, state.next_id) == (["Apple pie", "dal"], {"apple pie": "gran's pie"}, 6)
