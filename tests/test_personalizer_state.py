@@ -220,3 +220,8 @@ def test_the_state_of_format_version_1_opens(tmp_path):
     assert [suggestion.score for suggestion in suggestions] == pytest.approx([1.4527, 1.3854, 1.3767], abs=1e-3)
     state = State.from_bytes(me.to_bytes(), "state")
     assert (state.vocabulary, state.aliases, state.next_id) == (["Apple pie", "dal"], {"apple pie": "gran's pie"}, 6)
+
+
+def test_a_null_setting_is_kept_and_defaults_are_spelt_out():
+    arguments = resolve("encoder", [("model.encoder", TIMM), ("model.encoder.crop", None)])["init_args"]
+    assert (arguments["crop"], arguments["name"]) == (None, "timm/resnet50.a1_in1k")

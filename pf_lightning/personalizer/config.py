@@ -81,7 +81,7 @@ def instantiate(part: str, specs: dict[str, Any]) -> Any:
 def _resolved(part: str, arguments: tuple[str, ...]) -> str:
     parser, options = _parse(part, arguments)
     with _parsing:
-        return json.dumps(json.loads(parser.dump(options, format="json", skip_none=False))["model"][part])
+        return json.dumps(json.loads(parser.dump(options, format="json", skip_unset=False))["model"][part])
 
 
 def _parse(part: str, arguments: Sequence[str]) -> tuple[Parser, Namespace]:
