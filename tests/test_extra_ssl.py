@@ -1,0 +1,74 @@
+import copy
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from pf_lightning.cli import main
+from pf_lightning.data.diary import read_diary
+from pf_lightning.encoders import MovingEncoder, TimmEncoder
+from pf_lightning.experiments.results import load_run
+from pf_lightning.seeding import seeded
+from pf_lightning.ssl import BYOL, RandomDualInstance, SimCLR, VICReg
+from pf_lightning.ssl.learner import Learner, Schedule, spread
+
+CPU = torch.device("cpu")
+
+
+@pytest.mark.parametrize("name", ["byol", "vicreg", "simclr"])
+def test_a_config_trains_the_encoder(name, plates, tiny_weights, tmp_path):
+    small = [f"--model.encoder.weights={tiny_weights}", "--model.ssl.width=32"]
+    data = [f"--data.path={plates}", "--data.people=synthetic1", "--data.max_records=6"]
+    assert main(["fit", f"--config={name}", *small, *data, f"--out={tmp_path / 'run'}"]) == 0
+    diagnostics = load_run(tmp_path / "run").diagnostics
+    assert diagnostics["step"].tolist() == [2, 3, 4, 5, 6]
+    assert diagnostics["drift"].iloc[-1] > 0
+
+
+@pytest.mark.parametrize("train_from", [None, "last"])
+def test_byols_teacher_is_a_separate_network_that_follows_the_encoder(tiny_encoder, train_from):
+    tiny_encoder.precision = "fp32"
+    encoder, method = MovingEncoder(tiny_encoder, train_from, CPU), BYOL(width=16, teacher_momentum=0.75)
+    with seeded("teacher"), torch.no_grad():
+        method.build(encoder)
+        photos = encoder.trunk(torch.randint(256, (2, 3, 32, 32), dtype=torch.uint8))
+        before, expected = encoder(photos), copy.deepcopy(encoder)
+        for moved, followed in zip(encoder.trained_parameters(), expected.trained_parameters(), strict=True):
+            moved += 0.04
+            followed += 0.01
+        assert torch.equal(method.teacher(photos), before)
+        method.after_step(encoder)
+        assert not torch.allclose(method.teacher(photos), before, rtol=0.05)
+        torch.testing.assert_close(method.teacher.state_dict(), expected.state_dict())
+        torch.testing.assert_close(method.teacher(photos), expected(photos), rtol=1e-3, atol=1e-3)
+
+
+@torch.no_grad()
+def measure(learner):
+    """The mean loss of four fixed batches, and the spread of the features and of their projections."""
+    with seeded("measure"):
+        batches = [zip(*learner.sampler.pairs(learner.history, 16), strict=True) for _ in range(4)]
+        losses = [learner.method.loss(learner.encoder, *map(learner.replay.augmented, sides)) for sides in batches]
+    features = learner.encoder(learner.replay.plain(range(len(learner.history))))
+    projections = learner.method.projector(features)
+    return float(torch.stack(losses).mean()), spread(F.normalize(features)), spread(F.normalize(projections))
+
+
+@pytest.mark.pretrained
+@pytest.mark.parametrize(("kind", "least_fall"), [(BYOL, 0.3), (VICReg, 0.5), (SimCLR, 0.5)])
+def test_the_loss_falls_on_real_photos_without_collapse(kind, least_fall, food_photos):
+    pattern = read_diary(food_photos / "patterns.csv", people=["p01"], max_records=64).patterns["p01"]
+    encoder = TimmEncoder("timm/resnet18.a1_in1k", image_size=64, precision="fp32")
+    untrained, trained = (Learner(encoder, kind(), RandomDualInstance(), Schedule(16, "last"), 0, CPU) for _ in "ab")
+    optimizer = trained.make_optimizer()
+    for record in pattern:
+        for learner in (untrained, trained):
+            learner.see(record.photo.path)
+            learner.tell(record.label)
+        trained.update(optimizer)
+    before, after = measure(untrained), measure(trained)
+    print(kind.__name__, *(f"{old:.2f} → {new:.2f}" for old, new in zip(before, after, strict=True)), sep=" | ")
+    assert after[0] < before[0] - least_fall
+    assert after[1] > 0.9 * before[1]
+    assert after[2] > 0.6 * before[2]
+    assert trained.drift() > 1e-4
