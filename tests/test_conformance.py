@@ -88,8 +88,8 @@ def count_steps(self, encoder):
 
 
 BROKEN_METHODS = {
-    "not finite on 2 pairs of one photo": {"loss": lambda _, encoder, a, b: (encoder(b) / encoder(a).std(0)).mean()},
-    "not finite on 3 pairs": {"loss": lambda _, encoder, a, b: (encoder(a) - encoder(b)).square().sum().sqrt()},
+    "all of one photo": {"loss": lambda _, encoder, a, b: (encoder(b) / encoder(a).std(0)).mean()},
+    "its gradient is not finite": {"loss": lambda _, encoder, a, b: (encoder(a) - encoder(b)).square().sum().sqrt()},
     "fails on a batch of 2 pairs": {"loss": lambda _, encoder, a, b: encoder(a).topk(4, dim=0).values.mean()},
     "must give one number": {"loss": lambda _, encoder, a, b: (encoder(a) * encoder(b)).sum(1)},
     "no gradient reaches the encoder": {"loss": lambda self, encoder, a, b: self.head(encoder(a).detach()).mean()},

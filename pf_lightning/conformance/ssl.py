@@ -47,7 +47,7 @@ def check_ssl_method(method: SSLMethod, encoder: Encoder | None = None) -> None:
             learner = start(_RECORDS)
             for pairs, positions in (("2 pairs", [0, 1]), ("3 pairs", [0, 1, 2]), ("2 pairs of one photo", [0, 0])):
                 with found.trying(f"on a batch of {pairs}"):
-                    _check_tiny_batch(found, learner, pairs, positions)
+                    _check_tiny_batch(found, learner, positions)
             _check_training(found, learner)
         if not found.problems:
             with found.trying("when it is trained, saved and resumed"):
@@ -64,7 +64,7 @@ def _check_views(found: Findings, method: SSLMethod, size: int) -> None:
     )
 
 
-def _check_tiny_batch(found: Findings, learner: Learner, pairs: str, positions: list[int]) -> None:
+def _check_tiny_batch(found: Findings, learner: Learner, positions: list[int]) -> None:
     # With plain photos, the two sides of a pair are equal wherever a food has been logged only once.
     views = learner.replay.plain(positions)
     loss = learner.method.loss(learner.encoder, views, views.clone())
@@ -76,8 +76,8 @@ def _check_tiny_batch(found: Findings, learner: Learner, pairs: str, positions: 
     gradients = [parameter.grad for parameter in learner.parameters() if parameter.grad is not None]
     found.require(
         all(values.isfinite().all() for values in (loss, *gradients)),
-        f"the loss or its gradient is not finite on {pairs} with equal sides, as in a diary's first steps: "
-        "add a small constant under each square root, logarithm and division",
+        "the loss or its gradient is not finite on a few pairs with equal sides, or all of one photo, as in a diary's "
+        "first steps: add a small constant under each square root, logarithm and division",
     )
 
 
