@@ -3,23 +3,30 @@
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 import numpy as np
+import torch
+import torch.nn.functional as F
 
 from pf_lightning.classifiers.context import Context, Stream
+from pf_lightning.classifiers.personal.background import Background
 from pf_lightning.classifiers.personal.evidence import Comparison, Evidence
 from pf_lightning.classifiers.personal.fitting import Example, Examples, fit_scorers
-from pf_lightning.classifiers.personal.names import Background, Lexicon
+from pf_lightning.classifiers.personal.names import Lexicon
 from pf_lightning.classifiers.personal.scoring import Weights
+from pf_lightning.data.records import Diary, Record
 from pf_lightning.data.vocabulary import shipped_vocabulary
 from pf_lightning.errors import InputError
 from pf_lightning.labels import food_key
+from pf_lightning.memory import Memory
 
 MIN_REPEATS = 100
 _STEPS_A_PERSON = 400
 _SHUFFLED_RECORDS = 100
-_SHUFFLED_WEIGHT = 0.15
+_SHUFFLED_WEIGHT = 0.2
 _UNTIMED_SHARE = 0.2
+_FOREIGN_FOODS = 100
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,17 @@ class Scenario:
     labels: dict[str, str]
     lexicon: Lexicon | None
     weight: float
+
+
+def choose_patterns(diaries: Sequence[Diary], people: Sequence[str] | str | None) -> list[Sequence[Record]]:
+    """The patterns of the people named, in any of the diaries. A name may hold the wildcards `*` and `?`."""
+    everyone = [entry for diary in diaries for entry in diary.patterns.items()]
+    chosen: set[str] = set()
+    for name in [people] if isinstance(people, str) else people or ["*"]:
+        if not (matched := {person for person, _ in everyone if person == name or fnmatchcase(person, name)}):
+            raise InputError(f"no person in the diaries matches {name!r}")
+        chosen |= matched
+    return [pattern for person, pattern in everyone if person in chosen]
 
 
 def calibrate(streams: Sequence[Stream], context: Context, advance: Callable[[], object] = lambda: None) -> Weights:
@@ -46,15 +64,33 @@ def examples_of(
     streams: Sequence[Stream], context: Context, advance: Callable[[], object] = lambda: None
 ) -> Iterator[Example]:
     """Each person counts equally: in their own order, and a little in a random one, where order says nothing."""
-    background = Background(context.embedder) if context.embedder.encoder.reads_names else None
+    shipped = Background(context.embedder, shipped_vocabulary()) if context.embedder.encoder.reads_names else None
     for person, stream in enumerate(streams):
         chance = random.Random(person)
+        background = _foreign(shipped, stream, context) if shipped and person % 3 == 2 else shipped
         scenarios = _scenarios(stream, context, background, chance)
-        order = chance.sample(range(len(stream.labels)), min(len(stream.labels), _SHUFFLED_RECORDS))
-        shuffled = Stream(stream.features[order], [stream.labels[step] for step in order], stream.times[: len(order)])
         yield from _replay(stream, scenarios, background, 1.0, chance)
-        yield from _replay(shuffled, scenarios, background, _SHUFFLED_WEIGHT, chance)
+        yield from _replay(_shuffled(stream, person, chance), scenarios, background, _SHUFFLED_WEIGHT, chance)
         advance()
+
+
+def _shuffled(stream: Stream, person: int, chance: random.Random) -> Stream:
+    """Some records in a random order. For every other person, as under an encoder with small cosines and no names."""
+    order = chance.sample(range(len(stream.labels)), min(len(stream.labels), _SHUFFLED_RECORDS))
+    features = stream.features[order]
+    if person % 2:
+        generator = torch.Generator().manual_seed(person)
+        centred = (features - features.mean(0))[:, torch.randperm(features.shape[1], generator=generator)]
+        noise = torch.randn(features.shape, generator=generator)
+        features = F.normalize(F.normalize(centred) + chance.uniform(0.5, 2) * F.normalize(noise))
+    return Stream(features, [stream.labels[step] for step in order], stream.times[: len(order)])
+
+
+def _foreign(background: Background, stream: Stream, context: Context) -> Background:
+    """The background without the names that best fit each food, as it is for a cuisine that it hardly covers."""
+    foods = Memory.of(stream.features, stream.labels, stream.times).sums[:_FOREIGN_FOODS]
+    fitting = set((foods @ background.vectors.T).topk(2).indices.flatten().tolist())
+    return Background(context.embedder, [name for place, name in enumerate(background.names) if place not in fitting])
 
 
 def _scenarios(
@@ -63,7 +99,7 @@ def _scenarios(
     true = {food_key(label): label for label in stream.labels}
     if background is None:
         return [Scenario(true, None, 1.0)]
-    shipped = shipped_vocabulary()
+    shipped = background.names
     given = list(context.vocabulary or shipped)
     others = [name for name in given if food_key(context.label_for(name)) not in true]
     names = {food_key(context.label_for(name)): name for name in given}

@@ -6,8 +6,9 @@ import torch.nn.functional as F
 
 from pf_lightning.classifiers.base import Candidates, Classifier, Query, Scores
 from pf_lightning.classifiers.context import Context, KnownFoods
+from pf_lightning.classifiers.personal.background import Background
 from pf_lightning.classifiers.personal.evidence import Comparison, Evidence
-from pf_lightning.classifiers.personal.names import Background, Lexicon
+from pf_lightning.classifiers.personal.names import Lexicon
 from pf_lightning.classifiers.personal.scoring import Weights
 from pf_lightning.classifiers.personal.support import Support
 from pf_lightning.data.vocabulary import shipped_vocabulary
@@ -50,7 +51,8 @@ class Personal(Classifier):
                 "reads food names: run `calibrate` with this encoder"
             )
         if encoder.reads_names:
-            self._lexicon = Lexicon(context, context.vocabulary or shipped_vocabulary(), Background(context.embedder))
+            background = Background(context.embedder, shipped_vocabulary())
+            self._lexicon = Lexicon(context, context.vocabulary or background.names, background)
             self.known = self._lexicon.known if self.candidates == "known" else None
         if self.weights:
             self._check_columns(encoder.dim)

@@ -7,8 +7,9 @@ from datetime import datetime
 import numpy as np
 
 from pf_lightning.classifiers.base import Query
+from pf_lightning.classifiers.personal.background import Background
 from pf_lightning.classifiers.personal.habits import habit_evidence, novelty_evidence
-from pf_lightning.classifiers.personal.names import Background, Lexicon, Offers
+from pf_lightning.classifiers.personal.names import Lexicon, Offers
 from pf_lightning.classifiers.personal.photos import photo_evidence
 from pf_lightning.classifiers.personal.support import Columns, Support
 from pf_lightning.memory import Memory
@@ -16,12 +17,14 @@ from pf_lightning.memory import Memory
 # The logged foods' best values here tell how likely the photo is to be none of them.
 _SUMMARISED = (
     "photos.nearest",
-    "photos.wide.cosine",
-    "photos.narrow.fit",
-    "photos.narrow.explained",
+    "photos.usual_tightness",
+    "kernel.fit",
+    "kernel.standing",
+    "kernel.explained",
+    "whitened.cosine",
     "time.known",
 )
-_SUMMARISED_WITH_NAMES = ("profile.nearest", "profile.fit", "profile.best_overlap")
+_SUMMARISED_WITH_NAMES = ("profile.nearest", "profile.fit", "profile.best_overlap", "profile.peak")
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class Comparison:
             return Evidence({"logged": Table(size, logged), "unknown": Table(1, unknown)}, None)
         named, offers, shared = lexicon.weigh(self.support, self.reading, labels)
         tables = {
-            "logged": Table(size, logged | named | {name: shared[name] for name in ("names.trust", "names.level")}),
+            "logged": Table(size, logged | named | {name: shared[name] for name in ("names.trust", "names.clarity")}),
             "offered": Table(offers.size, offers.columns | unknown | shared),
             "unknown": Table(1, unknown | shared),
         }

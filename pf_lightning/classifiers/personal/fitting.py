@@ -12,7 +12,7 @@ from pf_lightning.classifiers.personal.evidence import Evidence
 from pf_lightning.classifiers.personal.scoring import Scorer
 from pf_lightning.seeding import seeded
 
-HIDDEN = {"logged": 10, "offered": 6, "unknown": 4}
+HIDDEN = {"logged": 12, "offered": 6, "unknown": 4}
 _BATCH = 256
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from pf_lightning.classifiers.personal.support import Columns
 from pf_lightning.memory import Memory, clock
 
-# Older records count only towards a food's total, so that no evidence grows without bound.
+# Older records count only towards a food's share, so that no evidence grows without bound.
 HORIZON = 400
 _MEAL_HOURS = 0.5
 
@@ -19,7 +19,8 @@ def habit_evidence(memory: Memory, shortlist: np.ndarray, eaten_at: datetime | N
     size = len(memory.labels)
     totals = memory.counts.numpy()
     recent = np.bincount(foods, minlength=size)
-    share = (recent + totals / len(memory)) / (len(foods) + 1)
+    older = min(len(memory) - len(foods), HORIZON) + 1
+    share = (recent + older * totals / len(memory)) / (len(foods) + older)
     ages = np.arange(len(foods))[::-1]
     since = np.full(size, HORIZON)
     np.minimum.at(since, foods, ages)
@@ -35,7 +36,7 @@ def habit_evidence(memory: Memory, shortlist: np.ndarray, eaten_at: datetime | N
     follows = lift(after_last, 8)
     repeats = np.log(((foods[1:] == foods[:-1]).sum() + 2) / ((recent * (recent - 1)).sum() / len(foods) + 2))
     columns = {
-        "counts.share": np.log(share),
+        "counts.share": np.log(share / share[shortlist].sum()),
         "counts.rarity": 1 / totals,
         "counts.total": np.log(np.minimum(totals, 64)),
         "order.follows": follows,
@@ -50,15 +51,22 @@ def habit_evidence(memory: Memory, shortlist: np.ndarray, eaten_at: datetime | N
         "order.long": lift(0.975**ages, 16),
     }
     instant, hour = clock(eaten_at)
+    instants = memory.instants[-HORIZON:].numpy()
     # A record with no time is infinitely far away, and so is every record from a photo with none.
-    elapsed = np.nan_to_num(np.abs(instant - memory.instants[-HORIZON:].numpy()), nan=np.inf)
+    elapsed = np.fmin(np.abs(instant - instants), np.inf)
     timed, this_meal = np.isfinite(elapsed), elapsed <= _MEAL_HOURS
-    apart = np.nan_to_num(np.abs((memory.hours[-HORIZON:].numpy() - hour + 12) % 24 - 12))
+    apart = np.fmin(np.abs((memory.hours[-HORIZON:].numpy() - hour + 12) % 24 - 12), 12)
     same_hour = np.exp(-0.5 * (apart / 1.5) ** 2) * (timed & ~this_meal)
+    meals = np.append(0, ~(np.abs(np.diff(instants)) <= _MEAL_HOURS)).cumsum()
+    place = np.arange(len(meals)) - np.searchsorted(meals, meals)
+    in_this_meal = np.bincount(foods, this_meal, size) > 0
+    alike_meals = np.bincount(meals, in_this_meal[foods])[meals] * ~(this_meal | in_this_meal[foods])
     columns |= {
         "time.hour": lift(same_hour, 10),
         "time.hour_lately": lift(same_hour * np.exp(-elapsed / 72), 8),
-        "time.this_meal": np.bincount(foods, this_meal, size) > 0,
+        "time.place_in_meal": lift(same_hour * (place == this_meal.sum()), 8),
+        "time.this_meal": in_this_meal,
+        "time.goes_with_meal": lift(alike_meals, 12),
         "time.today": np.minimum(np.bincount(foods, ~this_meal * np.exp(-elapsed / 8), size), 2),
         "time.follows_in_meal": follows * this_meal[-1],
     }

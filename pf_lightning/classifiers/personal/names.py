@@ -10,57 +10,12 @@ from scipy.special import expit
 from torch import Tensor
 
 from pf_lightning.classifiers.context import Context, KnownFoods
-from pf_lightning.classifiers.personal.photos import centred_cosines, neighbours, regression
+from pf_lightning.classifiers.personal.background import SCALE, Background, Reading, embed_names
 from pf_lightning.classifiers.personal.support import Columns, Support
-from pf_lightning.data.vocabulary import shipped_vocabulary
-from pf_lightning.encoders import Embedder
 from pf_lightning.labels import food_key
-
-SCALE = 100.0
-"""Cosine to log odds; about what image-text models learn."""
 
 _OFFERED = 16
 _FLOOR = -25.0
-
-
-def embed_names(embedder: Embedder, names: Sequence[str]) -> Tensor:
-    return embedder.embed_names([f"a photo of {food_key(name)}, a type of food." for name in names])
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A support's photos read against the background names.
-
-    Attributes:
-        levels: For each photo, the query last, the log-sum-exp of its scores: what a fitting name would score.
-        columns: How alike the query and each food's photos read. This needs no label, so it helps codes too.
-    """
-
-    feature: Tensor
-    levels: np.ndarray
-    columns: Columns
-
-
-class Background:
-    """The shipped vocabulary's names, as a yardstick for photos and for other names."""
-
-    def __init__(self, embedder: Embedder) -> None:
-        self.vectors = embed_names(embedder, shipped_vocabulary())
-        self.centre = self.vectors.mean(0)
-
-    def read(self, support: Support, pretrained_feature: Tensor) -> Reading:
-        scores = (support.points @ self.vectors.T).mul_(SCALE)
-        levels = scores.logsumexp(1)
-        levels[-1] = (SCALE * (self.vectors @ pretrained_feature)).logsumexp(0)
-        columns: Columns = {}
-        if len(support.foods):
-            sharp = F.normalize((scores / 3).softmax(1))
-            overlap = sharp @ sharp[-1:].T
-            soft = centred_cosines(F.normalize((scores / 6).softmax(1)))
-            columns = neighbours("profile", soft, support) | regression("profile", soft, support, 1.0, 0.3)
-            columns["profile.overlap"] = np.log(support.average(overlap[:-1, 0].numpy()) + 0.003)
-            columns["profile.best_overlap"] = support.highest(overlap[:-1, 0].numpy())
-        return Reading(pretrained_feature, levels.numpy(), columns)
 
 
 @dataclass(frozen=True)
@@ -133,7 +88,7 @@ class Lexicon:
         shared: Columns = {
             "names.trust": trust,
             "names.coverage": np.log(((listed[-64:] >= 0).sum() + 0.8) / ((listed[-64:] < 0).sum() + 0.2)),
-            "names.level": reading.levels[-1],
+            "names.clarity": reading.clarity,
             "names.best_unlogged": best_unlogged,
             "names.best_logged": match.max(initial=_FLOOR),
             "names.best": max(best_unlogged, match.max(initial=_FLOOR)),

@@ -1,6 +1,7 @@
 """The bounded part of a memory that a photo is compared with in depth."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -50,10 +51,15 @@ class Support:
         means = memory.sums[foods] / memory.counts[foods, None]
         return cls(foods, ranking[MAX_FOODS:], points, np.array([len(records) for records in chosen]), means)
 
-    @property
+    @cached_property
     def owners(self) -> np.ndarray:
         """Each photo's food, as a position in the shortlist."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @cached_property
+    def members(self) -> Tensor:
+        """(photos, foods) one-hot."""
+        return torch.eye(len(self.sizes)).index_select(0, torch.from_numpy(self.owners))
 
     def highest(self, values: np.ndarray) -> np.ndarray:
         """Each food's highest value, given one for each photo along the first axis."""

@@ -1,0 +1,75 @@
+"""Photos read against many food names, under an encoder that reads them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch.nn.functional as F
+from torch import Tensor
+
+from pf_lightning.classifiers.personal.photos import cosines_among, neighbours, regression, tightness
+from pf_lightning.classifiers.personal.support import Columns, Support
+from pf_lightning.encoders import Embedder
+from pf_lightning.labels import food_key
+
+SCALE = 100.0
+"""Cosine to log odds; about what image-text models learn."""
+
+
+def embed_names(embedder: Embedder, names: Sequence[str]) -> Tensor:
+    # A bare name tells dishes apart better than one inside a sentence.
+    return embedder.embed_names([food_key(name) for name in names])
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A support's photos read against the background.
+
+    Attributes:
+        feature: The query's, in the space of the names.
+        levels: For each photo, the query last, the log-sum-exp of its scores: what a fitting name would score.
+        clarity: How far the query's level is above its average score.
+        columns: How alike the query and each food's photos read. This needs no label, so it helps codes too.
+    """
+
+    feature: Tensor
+    levels: np.ndarray
+    clarity: float
+    columns: Columns
+
+
+class Background:
+    """Common food names, as a yardstick for photos and for other names."""
+
+    def __init__(self, embedder: Embedder, names: Sequence[str]) -> None:
+        self.names = names
+        self.vectors = embed_names(embedder, names)
+        self.centre = self.vectors.mean(0)
+
+    def read(self, support: Support, pretrained_feature: Tensor) -> Reading:
+        scores = (support.points @ self.vectors.T).mul_(SCALE)
+        highest = scores.amax(1, keepdim=True)
+        # The floor keeps every power of these clear of denormal numbers, which are slow.
+        soft = scores.sub_(highest).clamp_(min=-40).div_(6).exp_()
+        sharp = soft.square()
+        levels = highest[:, 0] + sharp.pow(3).sum(1).log()
+        of_query = SCALE * (self.vectors @ pretrained_feature)
+        levels[-1] = of_query.logsumexp(0)
+        clarity = float(levels[-1] - of_query.mean())
+        if not len(support.foods):
+            return Reading(pretrained_feature, levels.numpy(), clarity, {})
+        sharp, soft = F.normalize(sharp), F.normalize(soft)
+        gram = cosines_among(sharp - sharp.mean(0))
+        overlap = (sharp[:-1] @ sharp[-1]).numpy()
+        columns = (
+            neighbours("profile", gram[-1, :-1].numpy(), support)
+            | neighbours("profile.broad", (soft[:-1] @ soft[-1]).numpy(), support)
+            | tightness("profile", gram, support)
+            | regression("profile", gram, support, ridge=0.3)
+            | {
+                "profile.overlap": np.log(support.average(overlap) + 0.003),
+                "profile.best_overlap": support.highest(overlap),
+                "profile.peak": float(sharp[-1].max()),
+            }
+        )
+        return Reading(pretrained_feature, levels.numpy(), clarity, columns)
