@@ -1,0 +1,148 @@
+"""The tables of docs/personal.md, from a folder with patterns.csv, tuning.csv, diaries.csv and vocabulary.txt."""
+
+import argparse
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pf_lightning.classifiers import Classifier, Context, NearestNeighbour, Stream
+from pf_lightning.classifiers.personal import Personal
+from pf_lightning.classifiers.personal.background import Background
+from pf_lightning.classifiers.personal.evidence import Comparison
+from pf_lightning.classifiers.personal.fitting import Examples, fit_scorers
+from pf_lightning.classifiers.personal.names import Lexicon
+from pf_lightning.classifiers.personal.scoring import Weights
+from pf_lightning.data.diary import read_diary
+from pf_lightning.data.vocabulary import read_vocabulary, shipped_vocabulary
+from pf_lightning.encoders import Embedder, TimmEncoder
+from pf_lightning.experiments.calibration import choose_patterns, examples_of
+from pf_lightning.experiments.config import instantiate, parse_fit
+from pf_lightning.experiments.scores import method_figures
+from pf_lightning.labels import food_key
+from pf_lightning.terminal import print_table
+
+PEOPLE = {
+    "patterns": (["patterns.csv"], ["*"]),
+    "d12-d23": (["diaries.csv"], ["d1[2-9]", "d2*"]),
+    "tuning": (["tuning.csv", "diaries.csv"], ["t*", "d0*", "d10", "d11"]),
+}
+# Each row of the ablation adds the evidence whose names start so.
+KINDS = {
+    "photos": ("photos", "kernel", "whitened"),
+    "+ counts": ("counts",),
+    "+ order": ("order",),
+    "+ times": ("time",),
+    "+ name profiles": ("profile",),
+    "+ the labels' names": ("names",),
+}
+read_once = cache(read_diary)
+
+
+@cache
+def embedder_of(config: str) -> Embedder:
+    if config == "resnet18":
+        return Embedder(TimmEncoder("timm/resnet18.a1_in1k"))
+    return Embedder(instantiate(parse_fit(["--config", config]), "model.encoder"))
+
+
+@cache
+def streams_of(data: Path, people: str, config: str) -> list[Stream]:
+    files, names = PEOPLE[people]
+    patterns = choose_patterns([read_once(data / file) for file in files], names)
+    return [Stream.of(pattern, embedder_of(config)) for pattern in patterns]
+
+
+def figures(classifier: Classifier, context: Context, streams: Sequence[Stream]) -> dict:
+    classifier.prepare(context)
+    rows = []
+    for person, stream in enumerate(streams):
+        for step, (query, memory, label) in enumerate(stream.replay(), 1):
+            scores = classifier.predict(query, memory)
+            rank = scores.rank(label)
+            probability = float(scores.values.max()) if scores.labels and scores.unknown is not None else None
+            rows.append((person, step, rank == 1, rank, probability, scores.unknown))
+    return method_figures(pd.DataFrame(rows, columns=["person", "step", "hit", "rank", "probability", "unknown"]))
+
+
+def targets(data: Path) -> None:
+    patterns = streams_of(data, "patterns", "personal")
+    foods = sorted({food_key(label) for stream in patterns for label in stream.labels})
+    chance = random.Random(0)
+    removed = set(chance.sample(foods, round(0.3 * len(foods))))
+    codes = {food: f"f{code:03}" for code, food in enumerate(chance.sample(foods, len(foods)))}
+    coded = [replace(stream, labels=[codes[food_key(label)] for label in stream.labels]) for stream in patterns]
+    vocabulary = read_vocabulary(data / "vocabulary.txt")
+    reduced = [name for name in vocabulary if food_key(name) not in removed]
+    cases = [
+        ("personal_resnet50", "patterns", "seen", None, None),
+        ("personal_resnet50", "d12-d23", "seen", None, None),
+        ("resnet18", "patterns", "seen", None, None),
+        ("personal_dinov2", "patterns", "seen", None, None),
+        ("personal", "patterns", "seen", None, None),
+        ("personal", "d12-d23", "seen", None, None),
+        ("personal", "patterns, labels as codes", "seen", None, coded),
+        ("personal", "patterns, vocabulary.txt", "known", vocabulary, patterns),
+        ("personal", "patterns, shipped vocabulary", "known", None, patterns),
+        ("personal", "patterns, 30% of foods removed", "known", reduced, patterns),
+    ]
+    rows = []
+    for config, diary, candidates, names, given in cases:
+        streams = given or streams_of(data, diary, config)
+        context = Context(embedder_of(config), vocabulary=names)
+        nearest = figures(NearestNeighbour(), context, streams)["final"] if given is None else None
+        ours = figures(Personal(candidates), context, streams)
+        last = list(ours["accuracy"].values())[-1]
+        shares = [nearest, ours["final"], last["std"], last["ceiling"], ours["top5"]]
+        rows.append(
+            [config, diary, candidates]
+            + ["" if share is None else f"{100 * share:.1f}" for share in shares]
+            + [f"{ours['calibration_error']:.3f}", f"{ours['unknown_auroc']:.3f}"]
+        )
+    print_table(
+        ["encoder of", "diary", "candidates", "1-NN", "accuracy", "sd", "ceiling", "top-5", "ECE", "AUROC"], rows
+    )
+
+
+def ablation(data: Path) -> None:
+    rows = []
+    for config in ("personal_resnet50", "personal_dinov2", "personal"):
+        context = Context(embedder_of(config), vocabulary=read_vocabulary(data / "vocabulary.txt"))
+        lexicon = None
+        if context.embedder.encoder.reads_names:
+            lexicon = Lexicon(context, shipped_vocabulary(), Background(context.embedder, shipped_vocabulary()))
+        examples = Examples(examples_of(streams_of(data, "tuning", config), context))
+        kept: tuple[str, ...] = ()
+        fitted = []
+        for prefixes in list(KINDS.values())[: None if lexicon else -2]:
+            kept += prefixes
+            fitted.append(Weights(config, fit_scorers(examples, lambda column, kept=kept: column.startswith(kept))))
+        for people in ("patterns", "d12-d23"):
+            streams = streams_of(data, people, config)
+            shares = np.mean([accuracies(stream, fitted, lexicon) for stream in streams], 0)
+            nearest = figures(NearestNeighbour(), context, streams)["final"]
+            rows.append([config, people] + [f"{100 * share:.1f}" for share in (nearest, *shares)])
+    print_table(["config", "diary", "1-NN", *KINDS], rows)
+
+
+def accuracies(stream: Stream, fitted: Sequence[Weights], lexicon: Lexicon | None) -> np.ndarray:
+    """One person's accuracy among seen foods under each set of weights, from evidence gathered once."""
+    hits = np.zeros(len(fitted))
+    for query, memory, label in stream.replay():
+        if (food := memory.index.get(food_key(label))) is not None:
+            comparison = Comparison(query, memory, lexicon and lexicon.background)
+            evidence = comparison.evidence(query.eaten_at, memory.labels, lexicon)
+            hits += comparison.support.foods[[int(one.logits(evidence)["logged"].argmax()) for one in fitted]] == food
+    return hits / len(stream.labels)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--ablation", action="store_true", help="Refit with each kind of evidence added in turn.")
+    options = parser.parse_args()
+    (ablation if options.ablation else targets)(options.data)
