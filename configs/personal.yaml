@@ -2,6 +2,8 @@
 model:
   encoder:
     class_path: pf_lightning.encoders.SiglipEncoder
+    init_args:
+      name: google/siglip2-base-patch16-224
   classifiers:
     personal:
       class_path: pf_lightning.classifiers.Personal

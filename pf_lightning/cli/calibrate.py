@@ -31,7 +31,6 @@ def main(arguments: list[str]) -> int:
     add("--data.max_records", type=int | None, help="Keep only each person's first records.")
     parser.add_subclass_arguments(Encoder, "model.encoder", required=True)
     add("--model.classifiers", type=dict[str, Any], help=SUPPRESS)  # In every config, and of no use here.
-    parser.set_defaults({"model.encoder": {"class_path": "pf_lightning.encoders.SiglipEncoder"}})
     options = parser.parse(arguments)
     if Path(options.out).is_dir():
         raise InputError(f"--out {options.out} is a folder: name a file, such as weights.json")
