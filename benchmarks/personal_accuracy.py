@@ -101,7 +101,7 @@ def targets(data: Path) -> None:
         rows.append(
             [config, diary, candidates]
             + ["" if share is None else f"{100 * share:.1f}" for share in shares]
-            + [f"{ours['calibration_error']:.3f}", f"{ours['unknown_auroc']:.3f}"]
+            + ["" if ours[name] is None else f"{ours[name]:.3f}" for name in ("calibration_error", "unknown_auroc")]
         )
     print_table(
         ["encoder of", "diary", "candidates", "1-NN", "accuracy", "sd", "ceiling", "top-5", "ECE", "AUROC"], rows

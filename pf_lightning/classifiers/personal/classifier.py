@@ -79,7 +79,7 @@ class Personal(Classifier):
         return Scores(labels, torch.from_numpy(values), float(of_unlogged[-1]))
 
     def _gather(self, query: Query, memory: Memory) -> tuple[Support, Evidence]:
-        comparison = Comparison(query, memory, self._lexicon and self._lexicon.background)
+        comparison = Comparison(query, memory, self._lexicon.background if self._lexicon else None)
         return comparison.support, comparison.evidence(query.eaten_at, memory.labels, self._lexicon)
 
     def _check_columns(self, dim: int) -> None:

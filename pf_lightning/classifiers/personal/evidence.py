@@ -53,7 +53,7 @@ class Comparison:
     def __init__(self, query: Query, memory: Memory, background: Background | None) -> None:
         self.memory = memory
         self.support = Support.of(query.feature, memory)
-        self.reading = background and background.read(self.support, query.pretrained_feature)
+        self.reading = background.read(self.support, query.pretrained_feature) if background else None
         self.columns = photo_evidence(self.support) | (self.reading.columns if self.reading else {})
         self.novelty = novelty_evidence(memory)
 

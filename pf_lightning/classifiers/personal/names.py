@@ -100,7 +100,7 @@ class Lexicon:
     def _vectors_of(self, labels: Sequence[str], listed: np.ndarray) -> Tensor:
         vectors = self.vectors[listed]
         if len(own := np.flatnonzero(listed < 0)):
-            vectors[own] = embed_names(self.embedder, [labels[position] for position in own])
+            vectors[own] = embed_names(self.embedder, [labels[position] for position in own.tolist()])
         return vectors
 
     def _offers(

@@ -12,6 +12,8 @@ from pf_lightning.memory import Memory
 
 MAX_FOODS = 48
 MAX_PHOTOS = 320
+# Older photos count only through their food's mean: reading them all would cost more than the rest of a step.
+_SEARCHED = 10_000
 
 Columns = dict[str, np.ndarray | float]
 """Evidence by name: a value for each candidate, or one for them all."""
@@ -42,7 +44,8 @@ class Support:
             return cls(nothing, nothing, feature[None], nothing, feature[None][:0])
         ranking, chosen = np.arange(len(memory.labels)), memory.records_of
         if len(memory) > MAX_PHOTOS or len(ranking) > MAX_FOODS:
-            cosines = memory.features @ feature
+            cosines = torch.full((len(memory),), -1.0)
+            cosines[-_SEARCHED:] = memory.features[-_SEARCHED:] @ feature
             ranking = _ranking(feature, cosines, memory)
             chosen = _thin([memory.records_of[food] for food in ranking[:MAX_FOODS]], cosines.numpy())
         foods = ranking[:MAX_FOODS]
@@ -91,7 +94,7 @@ def _thin(records_of: list[list[int]], cosines: np.ndarray) -> list[list[int]]:
     for records in records_of:
         if len(records) > limit:
             latest = limit // 2
-            earlier = np.array(records[:-latest])
+            earlier = np.array(records[-_SEARCHED:-latest])
             nearest = earlier[np.argsort(-cosines[earlier], kind="stable")[: limit - latest]]
             records = nearest.tolist() + records[-latest:]
         thinned.append(records)
