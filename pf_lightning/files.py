@@ -8,7 +8,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
+from pf_lightning.errors import InputError
+
 PARTIAL_SUFFIX = ".partial"
+LOCK_NAME = ".lock"
+
+
+@contextmanager
+def holding(folder: Path, user: str) -> Iterator[None]:
+    """Keep `folder` from any other `user`, such as a run. The lock ends with the process, however that ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / LOCK_NAME).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{folder} is in use by another {user}") from None
+    with lock:
+        yield
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from pf_lightning.classifiers.tuning import tune
 from pf_lightning.data.datamodule import PatternDataModule
 from pf_lightning.data.records import Record, pattern_digest
 from pf_lightning.encoders import Embedder, Encoder, TimmEncoder
+from pf_lightning.encoders.moving import find_layer
 from pf_lightning.errors import InputError
 from pf_lightning.labels import food_key
 from pf_lightning.memory import Memory
@@ -88,6 +89,8 @@ class PersonalFoodModule(LightningModule):
         if self._prepared_for == (data.sources, device):
             return
         encoder, classifiers, _ = self._given
+        if self.ssl is not None and self.schedule.train_from is not None:
+            find_layer(encoder, self.schedule.train_from)  # A wrong name should not wait for the embedding.
         self.context = Context.build(Embedder(encoder, device), data.base, data.vocabulary, data.aliases)
         self.prepared = copy.deepcopy(classifiers)
         for classifier in self.prepared.values():

@@ -4,6 +4,7 @@ from pf_lightning.classifiers.base import Classifier, Query, Scores
 from pf_lightning.classifiers.cnn import FixedCNN
 from pf_lightning.classifiers.context import Context, KnownFoods, Stream
 from pf_lightning.classifiers.neighbours import MostFrequent, NearestClassMean, NearestNeighbour
+from pf_lightning.classifiers.personal import Personal
 from pf_lightning.classifiers.spc import SPC, SPCPlusPlus
 from pf_lightning.classifiers.svmil import SVMIL
 from pf_lightning.classifiers.window import SlidingWindow
@@ -18,6 +19,7 @@ __all__ = [
     "MostFrequent",
     "NearestClassMean",
     "NearestNeighbour",
+    "Personal",
     "Query",
     "SPCPlusPlus",
     "Scores",

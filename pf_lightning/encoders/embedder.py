@@ -1,11 +1,13 @@
 """Running a frozen encoder."""
 
 import hashlib
+import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
+from types import CodeType
 from typing import Any, Self
 
 import torch
@@ -24,6 +26,7 @@ from pf_lightning.hardware import chunk_size, compute_dtype, default_device, pre
 
 # Raise this whenever decoding or preprocessing changes what the network sees.
 _CACHE_VERSION = 1
+_RELEASED_CODE = ("pf_lightning", "torch", "abc", "builtins")
 _TEXTS_IN_MEMORY = 20_000
 _CHUNKS_DECODED_TOGETHER = 8
 
@@ -116,7 +119,15 @@ class Embedder:
     @cached_property
     def _cache(self) -> FeatureCache:
         code = (type(self.encoder).__qualname__, self.encoder.name, repr(self.encoder), torch.__version__)
-        identity = (_CACHE_VERSION, self.fingerprint, code, self.device.type, precision_name(self.dtype))
+        identity: tuple[object, ...] = (
+            _CACHE_VERSION,
+            self.fingerprint,
+            code,
+            self.device.type,
+            precision_name(self.dtype),
+        )
+        if plugged_in := _plug_in_code(self.encoder):
+            identity = (*identity, plugged_in)
         return FeatureCache(hashlib.sha256(repr(identity).encode()).hexdigest()[:32])
 
     @cached_property
@@ -136,3 +147,15 @@ class Embedder:
         if not features.isfinite().all():
             raise InputError(f"{self.encoder.name} gives features that are not finite: its weights are damaged")
         return features
+
+
+def _plug_in_code(encoder: Encoder) -> list[object]:
+    """The methods and plain settings of a user's own encoder, which can change features and leave the weights alone."""
+    classes = [kind for kind in type(encoder).__mro__ if kind.__module__.split(".")[0] not in _RELEASED_CODE]
+    methods = [member.__code__ for kind in classes for member in vars(kind).values() if inspect.isfunction(member)]
+    settings = [item for item in vars(encoder).items() if isinstance(item[1], int | float | str)]
+    return [*map(_behaviour, methods), *settings] if classes else []
+
+
+def _behaviour(code: CodeType) -> object:
+    return code.co_code, code.co_names, [_behaviour(c) if inspect.iscode(c) else c for c in code.co_consts]

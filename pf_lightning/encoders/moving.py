@@ -32,7 +32,7 @@ class MovingEncoder(nn.Module):
         self.dim = pretrained.dim
         self.device = device
         self.dtype = compute_dtype(pretrained.precision, device)
-        layer = None if train_from is None else _find_layer(self.encoder, train_from)
+        layer = None if train_from is None else find_layer(self.encoder, train_from)
         training = layer is None
         for name, parameter in self.encoder.named_parameters():
             training = training or f"{name}.".startswith(f"{layer}.")
@@ -95,7 +95,7 @@ class _Stages:
         self.convs: list[FoldedConv] = folded_convs(tail)
 
 
-def _find_layer(encoder: Encoder, wanted: str) -> str:
+def find_layer(encoder: Encoder, wanted: str) -> str:
     """The full name of the layer, which users give without the attribute that holds the network."""
     if wanted == "last":
         return encoder.last_block()

@@ -1,6 +1,7 @@
 """The options of `fit`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -9,7 +10,7 @@ from jsonargparse import Namespace
 from pytorch_lightning import Trainer
 
 from pf_lightning.data.datamodule import PatternDataModule
-from pf_lightning.errors import InputError, first_line
+from pf_lightning.errors import InputError, underlying
 from pf_lightning.module import PersonalFoodModule
 from pf_lightning.parsing import Parser, command_parser
 
@@ -33,7 +34,6 @@ def fit_parser() -> Parser:
     parser.add_class_arguments(Trainer, "trainer", fail_untyped=False, instantiate=False)
     parser.set_defaults(
         {
-            "model.encoder": {"class_path": "pf_lightning.encoders.TimmEncoder"},
             "trainer.devices": 1,
             "trainer.max_epochs": 1,
             "trainer.logger": False,
@@ -49,7 +49,12 @@ _shared_parser = cache(fit_parser)
 
 
 def parse_fit(arguments: Sequence[str]) -> Namespace:
-    config = _shared_parser().parse(arguments)
+    # TimmEncoder is not the parser's default, or its arguments would carry over to any class that replaced it.
+    config = None
+    with suppress(InputError):
+        config = _shared_parser().parse(arguments)
+    if config is None or config.model.encoder is None:
+        config = _shared_parser().parse(["--model.encoder=pf_lightning.encoders.TimmEncoder", *arguments])
     for name in ("processes", "threads"):
         if config[name] is not None and config[name] < 1:
             raise InputError(f"--{name} must be at least 1, not {config[name]}")
@@ -60,7 +65,7 @@ def parse_fit(arguments: Sequence[str]) -> Namespace:
 
 def dump_config(config: Namespace) -> str:
     """The resolved config as YAML. It leaves out `out` and `resume`, so that it can start a new run."""
-    resolved = yaml.safe_load(_shared_parser().dump(config, skip_none=False))
+    resolved = yaml.safe_load(_shared_parser().dump(config, skip_unset=False))
     kept = {key: value for key, value in resolved.items() if key not in ("out", "resume")}
     return yaml.safe_dump(kept, sort_keys=False, allow_unicode=True)
 
@@ -76,7 +81,4 @@ def instantiate(config: Namespace, key: str) -> Any:
     try:
         return _shared_parser().instantiate(part, instantiate_groups=False)[key]
     except ValueError as error:
-        cause: BaseException | None = error
-        while cause is not None and not isinstance(cause, InputError):
-            cause = cause.__cause__ or cause.__context__
-        raise cause or InputError(f"{key}: {first_line(error)}") from None
+        raise underlying(error, key) from None

@@ -10,14 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from pf_lightning.errors import InputError
 from pf_lightning.experiments.results import DIAGNOSTIC_COLUMNS, PREDICTION_COLUMNS, RUN_FORMAT, read_record
-from pf_lightning.files import PARTIAL_SUFFIX, replacing, write_file, write_json
+from pf_lightning.files import LOCK_NAME, PARTIAL_SUFFIX, holding, replacing, write_file, write_json
 from pf_lightning.spreadsheet import write_csv
 
-_LOCK = ".lock"
 _DIFFERENCES_SHOWN = 10
 
 
@@ -39,7 +37,7 @@ def refuse_used(path: Path, resume: bool) -> None:
     if (path / "run.json").exists():
         if not resume:
             raise InputError(f"{path} already holds a run: add --resume to go on with it, or choose another --out")
-    elif path.exists() and any(file.name != _LOCK and file.suffix != PARTIAL_SUFFIX for file in path.iterdir()):
+    elif path.exists() and any(file.name != LOCK_NAME and file.suffix != PARTIAL_SUFFIX for file in path.iterdir()):
         raise InputError(f"{path} is not empty and holds no run: choose another --out")
 
 
@@ -53,13 +51,7 @@ class RunFolder:
     @contextmanager
     def claimed(self, identity: Mapping[str, Any], config: str, resume: bool) -> Iterator[None]:
         """Hold the folder against other runs. A resumed run must have the same `identity`."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / _LOCK)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"{self.path} is in use by another run") from None
-        try:
+        with holding(self.path, "run"):
             refuse_used(self.path, resume)
             if (self.path / "run.json").exists():
                 self._refuse_changes(json.loads(json.dumps(identity)))
@@ -70,8 +62,6 @@ class RunFolder:
             if not (self.path / "config.yaml").exists():
                 write_file(self.path / "config.yaml", config)
             yield
-        finally:
-            lock.release()
 
     def file(self, person: str, suffix: str) -> Path:
         return self.path / "people" / f"{self._stems[person]}{suffix}"

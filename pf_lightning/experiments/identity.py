@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -22,9 +23,11 @@ def run_identity(runner: PersonRunner, config: str) -> dict[str, Any]:
     data, module = runner.data, runner.module
     embedder = module.context.embedder
     base = data.base and {name: [photo.digest for photo in photos] for name, photos in data.base.items()}
-    states = [value.tolist() for part in module.prepared.values() for value in part.buffers()]
+    settings = {key: value for key, value in _settings(yaml.safe_load(config)) if not key.startswith(_FREE)}
+    files = {key: value for key, value in settings.items() if key.startswith("model.classifiers") and _is_file(value)}
     return {
-        **{key: value for key, value in _settings(yaml.safe_load(config)) if not key.startswith(_FREE)},
+        **settings,
+        **{f"the file given as {key}": _digest(Path(value).read_bytes()) for key, value in files.items()},
         "the diary's list of people": list(data.diary.patterns),
         **{f"the diary of {person}": pattern_digest(records) for person, records in data.diary.patterns.items()},
         "the tuning diary": data.tuning and pattern_digest(data.tuning.records()),
@@ -32,7 +35,6 @@ def run_identity(runner: PersonRunner, config: str) -> dict[str, Any]:
         "the vocabulary": data.vocabulary and _digest(data.vocabulary),
         "the alias file": _digest(data.aliases),
         "the encoder's weights": embedder.fingerprint,
-        "the classifiers' weights": _digest(states),
         "the device": embedder.device.type,
         "the precision": precision_name(embedder.dtype),
     }
@@ -49,6 +51,10 @@ def _settings(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             # So that a part added, removed or switched off is a difference too.
             yield name, value.get("class_path") or list(value)
         yield from _settings({key: item for key, item in value.items() if key != "class_path"}, name)
+
+
+def _is_file(value: object) -> bool:
+    return isinstance(value, str) and Path(value).is_file()
 
 
 def _digest(value: object) -> str:

@@ -1,5 +1,6 @@
 """Running one person at a time."""
 
+import gc
 import logging
 import os
 import signal
@@ -77,6 +78,8 @@ class PersonRunner:
         return self.module
 
     def run(self, task: Task, reached: Callable[[int], object] = lambda step: None) -> Finished | Failed:
+        if self.module.ssl is not None:
+            gc.collect()  # The last Trainer's reference cycles hold a copy of the weights and of the optimiser's state.
         started = time.monotonic()
         callbacks = [StepProgress(reached), PatternCheckpoint(task.checkpoint, self.config.checkpoint_seconds)]
         resume_from = task.checkpoint if task.checkpoint.exists() else None

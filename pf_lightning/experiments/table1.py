@@ -12,6 +12,7 @@ from pf_lightning.errors import InputError
 from pf_lightning.experiments.config import parse_fit
 from pf_lightning.experiments.results import Run
 from pf_lightning.experiments.run import run_fit
+from pf_lightning.personalizer.config import read_settings
 from pf_lightning.terminal import say
 
 Setting = Literal["auto", "full", "reduced"]
@@ -70,8 +71,9 @@ class Table1:
         people = ["--data.people", json.dumps(list(frozen.summary["diary"]["patterns"])[: self.people])]
         runs = [frozen, *(self._fit(name, [*row, *people, *options]) for name, row in self._trainings(frozen))]
         for name, config in zip(names, self.rows, strict=True):
-            row = [*self._encoder(), *tuning, "--config", config]
-            if parse_fit(row).model.ssl is not None:
+            own_encoder = any(key.startswith("model.encoder") for key, _ in read_settings(config))
+            row = ["--config", config, *tuning, *([] if own_encoder else self._encoder())]
+            if parse_fit(["--config", config]).model.ssl is not None:
                 row = [*self._reduction(), *row, *people]
             runs.append(self._fit(f"extra-{name}", [*row, *options]))
         return runs

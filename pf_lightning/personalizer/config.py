@@ -13,7 +13,7 @@ from jsonargparse import Namespace
 
 from pf_lightning.classifiers import Classifier
 from pf_lightning.encoders import Encoder
-from pf_lightning.errors import InputError, first_line
+from pf_lightning.errors import InputError, first_line, underlying
 from pf_lightning.parsing import Parser
 from pf_lightning.shipped import find_config
 
@@ -71,10 +71,7 @@ def instantiate(part: str, specs: dict[str, Any]) -> Any:
     try:
         return parser.instantiate(options).model[part]
     except ValueError as error:
-        cause: BaseException | None = error
-        while cause is not None and not isinstance(cause, InputError):
-            cause = cause.__cause__ or cause.__context__
-        raise cause or InputError(f"model.{part}: {first_line(error)}") from None
+        raise underlying(error, f"model.{part}") from None
 
 
 @lru_cache(maxsize=128)

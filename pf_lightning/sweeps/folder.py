@@ -7,12 +7,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from pf_lightning.errors import InputError
 from pf_lightning.experiments.results import RUN_FORMAT, Run, load_run, read_record
 from pf_lightning.experiments.tracking import final_metrics
-from pf_lightning.files import write_file, write_json
+from pf_lightning.files import holding, write_file, write_json
 from pf_lightning.sweeps.trials import Trial
 from pf_lightning.terminal import say
 
@@ -27,15 +25,8 @@ class SweepFolder:
         if self.path.exists() and not (self.path / "trials").is_dir() and any(self.path.iterdir()):
             raise InputError(f"{self.path} is not empty and holds no sweep: choose another --out")
         (self.path / "trials").mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"{self.path} is in use by another sweep") from None
-        try:
+        with holding(self.path, "sweep"):
             yield
-        finally:
-            lock.release()
 
     def record(self, trial: Trial) -> dict[str, Any] | None:
         """None unless the trial is finished and its fit is still there."""

@@ -1,0 +1,75 @@
+"""Timing a process or a function."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A whole process's wall time and peak memory, and the numbers on the last line that it printed."""
+
+    seconds: float
+    gigabytes: float
+    last_line: str
+
+    @property
+    def numbers(self) -> list[float]:
+        return [float(word) for word in self.last_line.split()]
+
+
+def measure(module: str, *arguments: object, cache: Path | None = None) -> Measured:
+    """Run `python -m module` on its own."""
+    environment = os.environ | ({"PF_CACHE_DIR": str(cache)} if cache else {})
+    command = [sys.executable, "-m", "benchmarks.peak", module, *map(str, arguments)]
+    with tempfile.NamedTemporaryFile("r") as peak:
+        started = time.perf_counter()
+        done = subprocess.run(command, env=environment | {"PEAK_FILE": peak.name}, capture_output=True, text=True)
+        seconds = time.perf_counter() - started
+        if done.returncode:
+            raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
+        result = Measured(seconds, float(peak.read()), done.stdout.strip().rsplit("\n", 1)[-1])
+    print(f"{module} {' '.join(map(str, arguments[:3]))}: {result}", file=sys.stderr, flush=True)
+    return result
+
+
+def now() -> float:
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def median_seconds(work: Callable[[Any], object], inputs: Iterable[Any]) -> float:
+    """The median over the inputs, after a first that warms up."""
+    times = []
+    for item in inputs:
+        started = now()
+        work(item)
+        times.append(now() - started)
+    return statistics.median(times[1:])
+
+
+class StepClock(Callback):
+    """The mean time of a Trainer's last steps, from the start of one to the start of the next."""
+
+    def __init__(self) -> None:
+        self.marks: list[float] = []
+
+    def on_train_batch_start(self, *hook_arguments: Any) -> None:
+        self.marks.append(now())
+
+    def on_train_epoch_end(self, *hook_arguments: Any) -> None:
+        self.marks.append(now())
+
+    def mean_of_last(self, steps: int) -> float:
+        return (self.marks[-1] - self.marks[-1 - steps]) / steps

@@ -1,0 +1,107 @@
+"""Measurements of ours and of the floors, each run in a process of its own: `python -m benchmarks.parts NAME DIARY ...`."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from pytorch_lightning import Trainer
+
+from benchmarks.measuring import StepClock, median_seconds, now
+from pf_lightning import PatternDataModule, PersonalFoodModule, Personalizer
+from pf_lightning.classifiers import NearestNeighbour, Query, Stream
+from pf_lightning.data.diary import read_diary
+from pf_lightning.encoders import Embedder, MovingEncoder, SiglipEncoder, TimmEncoder
+from pf_lightning.experiments.config import instantiate, parse_fit
+from pf_lightning.hardware import chunk_size, default_device
+from pf_lightning.memory import Memory
+
+
+def embedding_floor(diary: str) -> list[float]:
+    """Decode and embed each distinct photo once, with no checks, cache or classifier. Start-up is left out."""
+    embedder = Embedder(TimmEncoder())
+    paths = [Path(diary).parent / image for image in pd.read_csv(diary)["image"].unique()]
+    size, started = chunk_size(embedder.device), now()
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        for first in range(0, len(paths), 8 * size):
+            for chunk in torch.stack(list(pool.map(embedder._pixels, paths[first : first + 8 * size]))).split(size):
+                embedder._run(chunk)
+    return [now() - started]
+
+
+def step(diary: str, first: str, steps: str, *configs: str) -> list[float]:
+    """The paper's step in mid-stream, through the real module and Trainer, after one update that warms up."""
+    options = [f"--config={config}" for config in configs]
+    module = PersonalFoodModule(**instantiate(parse_fit([*options, "--model.update_from", first]), "model"))
+    data, clock = (
+        PatternDataModule(diary, people=_first_person(diary), max_records=int(first) + int(steps)),
+        StepClock(),
+    )
+    Trainer(devices=1, logger=False, enable_checkpointing=False, enable_progress_bar=False, callbacks=[clock]).fit(
+        module, data
+    )
+    return [clock.mean_of_last(int(steps))]
+
+
+def step_floor(diary: str, records: str) -> list[float]:
+    """The bare encoder on ready tensors: 64 photos forward and backward, and the history forward."""
+    encoder = MovingEncoder(TimmEncoder(), None, default_device())
+    pixels = torch.randint(256, (max(64, int(records)), 3, 224, 224), dtype=torch.uint8, device=encoder.device)
+
+    def work(_: int) -> None:
+        encoder(pixels[:64]).sum().backward()
+        with torch.no_grad():
+            encoder(pixels[: int(records)])
+
+    return [median_seconds(work, range(4))]
+
+
+def personalizer(diary: str) -> list[float]:
+    """`predict` after one person's records, and decoding plus one forward pass, taking turns on other photos."""
+    mine, theirs, *_ = read_diary(diary, max_records=300).patterns.values()
+    me, embedder = Personalizer(), Embedder(SiglipEncoder())
+    for record in mine:
+        me.learn(record.photo.path, record.label)
+    paths = [record.photo.path for record in theirs[:60]]
+    rounds = [
+        [median_seconds(work, paths[i : i + 10]) for work in (me.predict, embedder.embed)]
+        for i in range(0, len(paths), 10)
+    ]
+    return list(np.median(rounds, axis=0))
+
+
+def neighbours(diary: str, records: str) -> list[float]:
+    """Predict and learn one feature after `records` others: ours, then River's exact 1-NN with a NumPy distance."""
+    from river import evaluate, metrics
+    from river import neighbors as river_neighbours
+
+    stream, history = Stream.of(list(read_diary(diary).records()), Embedder(TimmEncoder())), int(records)
+    pairs = [
+        (stream.features[i % len(stream.labels)], stream.labels[i % len(stream.labels)]) for i in range(history + 200)
+    ]
+    memory, rule = Memory(), NearestNeighbour()
+    engine = river_neighbours.LazySearch(len(pairs), dist_func=lambda a, b: 1 - float(a["f"] @ b["f"]))
+    peer = river_neighbours.KNNClassifier(n_neighbors=1, engine=engine)
+    for feature, label in pairs[:history]:
+        memory.add(feature, label)
+        peer.learn_one({"f": feature.numpy()}, label)
+    started = now()
+    for feature, label in pairs[history:]:
+        _ = rule.predict(Query(feature, feature), memory).best
+        memory.add(feature, label)
+    between = now()
+    evaluate.progressive_val_score(
+        [({"f": f.numpy()}, label) for f, label in pairs[history:]], peer, metrics.Accuracy()
+    )
+    return [(between - started) / 200, (now() - between) / 200]
+
+
+def _first_person(diary: str) -> str:
+    return str(pd.read_csv(diary)["person"].min())
+
+
+if __name__ == "__main__":
+    measurements = {work.__name__: work for work in (embedding_floor, step, step_floor, personalizer, neighbours)}
+    print(*measurements[sys.argv[1]](*sys.argv[2:]))

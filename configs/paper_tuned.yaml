@@ -1,0 +1,19 @@
+# The paper's method, Barlow Twins on RS+DIL pairs with the window, trained as `personal_adaptive` is.
+model:
+  encoder:
+    class_path: pf_lightning.encoders.TimmEncoder
+    init_args:
+      name: timm/resnet50.a1_in1k
+  ssl:
+    class_path: pf_lightning.ssl.BarlowTwins
+    init_args:
+      lr: 0.3
+      width: 512
+  batch_size: 16
+  train_from: last
+  update_from: 20
+  refresh_every: 10
+  stored_views: 0
+  classifiers:
+    window:
+      class_path: pf_lightning.classifiers.SlidingWindow

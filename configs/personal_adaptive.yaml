@@ -1,0 +1,22 @@
+# `personal_resnet50` with the last block learning online, at the rates that did best on tuning diaries.
+model:
+  encoder:
+    class_path: pf_lightning.encoders.TimmEncoder
+    init_args:
+      name: timm/resnet50.a1_in1k
+      power: 0.5
+  ssl:
+    class_path: pf_lightning.ssl.BarlowTwins
+    init_args:
+      lr: 0.3
+      width: 512
+  batch_size: 16
+  train_from: last
+  update_from: 20
+  refresh_every: 10
+  stored_views: 0
+  classifiers:
+    personal_adaptive:
+      class_path: pf_lightning.classifiers.Personal
+      init_args:
+        candidates: seen
