@@ -1,4 +1,4 @@
-"""Measurements of ours and of the floors, each run in a process of its own: `python -m benchmarks.parts NAME DIARY ...`."""
+"""Our side and the floors, each measured in its own process: `python -m benchmarks.parts NAME DIARY ...`."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor

@@ -62,7 +62,7 @@ def step_rows(diary: Path, steps: int) -> Iterator[Row]:
     yield row("paper's step: stock recipe", stock_time, stock)
     yield row("paper's step: stock, bf16-mixed", mixed_time, mixed, f"{stock_time / mixed_time:.1f}× stock")
     yield row("paper's step: floor", floor_time, floor)
-    ratios = f"{stock_time / time:.1f}× stock, {mixed_time / time:.1f}× bf16-mixed, {time / floor_time:.2f} of the floor's time"
+    ratios = f"{stock_time / time:.1f}× stock, {mixed_time / time:.1f}× bf16-mixed, {time / floor_time:.2f} of floor"
     yield row("paper's step: ours", time, ours, ratios)
     yield row("reduced step (less work; no ratio)", reduced.numbers[0], reduced)
 

@@ -1,5 +1,7 @@
 """Trainer settings that would corrupt the predict-then-update protocol."""
 
+from typing import Any
+
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import Timer
 
@@ -8,19 +10,19 @@ from pf_lightning.errors import InputError
 
 def enforce_protocol(trainer: Trainer) -> None:
     """Correct the number of passes to one, and refuse what cannot be corrected."""
+    given: Any = trainer  # Its connectors set these attributes, so type checkers do not know them.
     refusals = {
         "devices: one person's stream cannot be split; use devices=1; `fit --processes` runs people side by side": (
             trainer.world_size > 1
         ),
         "precision: scores and trained weights must stay fp32; set the encoder's `precision`, which is bf16 by default "
         "where the hardware has it": trainer.precision != "32-true",
-        "overfit_batches: it would replay records with their labels known": bool(trainer.overfit_batches),
+        "overfit_batches: it would replay records with their labels known": bool(given.overfit_batches),
         "max_steps: it counts optimiser steps, not records; use --data.max_records": (
-            trainer.max_steps != -1 and not trainer.fast_dev_run  # type: ignore[attr-defined]
+            trainer.max_steps != -1 and not given.fast_dev_run
         ),
         "max_time: results would depend on the machine's speed; use --data.max_records": any(
-            isinstance(callback, Timer) and callback.time_remaining() is not None
-            for callback in trainer.callbacks  # type: ignore[attr-defined]
+            isinstance(callback, Timer) and callback.time_remaining() is not None for callback in given.callbacks
         ),
         "accumulate_grad_batches: the method takes one step a photo": trainer.accumulate_grad_batches != 1,
         "gradient_clip_val: clip in the SSL method's own optimiser": bool(trainer.gradient_clip_val),

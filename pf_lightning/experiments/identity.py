@@ -22,7 +22,7 @@ _FREE = (
 def run_identity(runner: PersonRunner, config: str) -> dict[str, Any]:
     data, module = runner.data, runner.module
     embedder = module.context.embedder
-    base = data.base and {name: [photo.digest for photo in photos] for name, photos in data.base.items()}
+    base = {name: [photo.digest for photo in photos] for name, photos in (data.base or {}).items()}
     settings = {key: value for key, value in _settings(yaml.safe_load(config)) if not key.startswith(_FREE)}
     files = {key: value for key, value in settings.items() if key.startswith("model.classifiers") and _is_file(value)}
     return {
@@ -31,7 +31,7 @@ def run_identity(runner: PersonRunner, config: str) -> dict[str, Any]:
         "the diary's list of people": list(data.diary.patterns),
         **{f"the diary of {person}": pattern_digest(records) for person, records in data.diary.patterns.items()},
         "the tuning diary": data.tuning and pattern_digest(data.tuning.records()),
-        "the base set": base and _digest(base),
+        "the base set": _digest(base) if base else None,
         "the vocabulary": data.vocabulary and _digest(data.vocabulary),
         "the alias file": _digest(data.aliases),
         "the encoder's weights": embedder.fingerprint,

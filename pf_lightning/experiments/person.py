@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from jsonargparse import Namespace
@@ -106,7 +107,7 @@ class PersonRunner:
         # Loggers get the whole run at its end; given each person's steps, the people would overwrite each other.
         quiet = self.config.clone()
         quiet["trainer.logger"] = False
-        options = {**instantiate(quiet, "trainer")} | {"enable_progress_bar": False}
+        options: dict[str, Any] = {**instantiate(quiet, "trainer"), "enable_progress_bar": False}
         given = options["callbacks"] or []
         options["callbacks"] = [*(given if isinstance(given, list) else [given]), *own]
         options["enable_checkpointing"] = any(isinstance(callback, Checkpoint) for callback in options["callbacks"])
@@ -138,7 +139,6 @@ def _quiet_lightning() -> Iterator[None]:
     levels = [log.level for log in logs]
     with warnings.catch_warnings():
         for message in (
-            ".*running with no optimizer",
             ".*will run with no optimizer",
             ".*in eval mode",
             ".*resuming from a checkpoint",

@@ -64,8 +64,8 @@ class Table1:
                 raise InputError(f"{data} has no {needed}; `simulate` makes a folder with all that the table needs")
         if len(set(names)) < len(names):
             raise InputError(f"the extra rows need different file names: {', '.join(self.rows)}")
-        for row in self.rows:
-            parse_fit(["--config", row])  # A mistake should not wait for hours of training.
+        for config in self.rows:
+            parse_fit(["--config", config])  # A mistake should not wait for hours of training.
         tuning = ["--data.tuning", str(data / "tuning.csv")] if (data / "tuning.csv").exists() else []
         frozen = self._fit("frozen", ["--config", "frozen_baselines", *self._encoder(), *tuning, *options])
         people = ["--data.people", json.dumps(list(frozen.summary["diary"]["patterns"])[: self.people])]
