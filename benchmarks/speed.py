@@ -37,8 +37,8 @@ def frozen_rows(diary: Path, base: Path, scratch: Path) -> Iterator[Row]:
     accuracy = json.loads((scratch / "cold/summary.json").read_text())["methods"]["1nn"]["final"]
     yield row("nearest: stock recipe", stock.seconds, stock, f"accuracy {100 * stock.numbers[0]:.2f}")
     yield row("nearest: stock, bf16-mixed", mixed.seconds, mixed, f"{stock.seconds / mixed.seconds:.1f}× stock")
-    yield row("nearest: floor, whole process", floor.seconds, floor, f"{floor.numbers[0]:.1f} s without start-up")
-    ratios = f"{stock.seconds / cold.seconds:.1f}× stock, {cold.seconds / floor.seconds:.2f} of the floor's time"
+    yield row("nearest: floor", floor.numbers[0], floor, f"{floor.seconds:.1f} s with start-up")
+    ratios = f"{stock.seconds / cold.seconds:.1f}× stock, {cold.seconds / floor.numbers[0]:.2f} of floor"
     yield row("nearest: ours, empty cache", cold.seconds, cold, f"{ratios}, accuracy {100 * accuracy:.2f}")
     yield row("nearest: ours, warm cache", warm.seconds, warm, f"{stock.seconds / warm.seconds:.1f}× stock")
     yield row(
@@ -65,6 +65,9 @@ def step_rows(diary: Path, steps: int) -> Iterator[Row]:
     ratios = f"{stock_time / time:.1f}× stock, {mixed_time / time:.1f}× bf16-mixed, {time / floor_time:.2f} of floor"
     yield row("paper's step: ours", time, ours, ratios)
     yield row("reduced step (less work; no ratio)", reduced.numbers[0], reduced)
+    if torch.cuda.is_available():
+        pattern = measure("benchmarks.parts", "step", diary, 2, length - 2, "paper_simsiam")
+        yield row("the paper's method, a whole pattern after warm-up", pattern.numbers[0] * length, pattern)
 
 
 def small_rows(diary: Path) -> Iterator[Row]:
@@ -101,7 +104,7 @@ def main() -> None:
     device = default_device()
     where = torch.cuda.get_device_name(device) if device.type == "cuda" else f"CPU, {torch.get_num_threads()} threads"
     say(f"{diary if options.data else 'Synthetic plates'}; {where}; {precision_name(compute_dtype('auto', device))}")
-    print_table(["work", "time", "peak memory", "ratio"], rows)
+    print_table(["work", "time", "peak host memory", "ratio"], rows)
 
 
 if __name__ == "__main__":

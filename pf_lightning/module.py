@@ -140,6 +140,7 @@ class PersonalFoodModule(LightningModule):
             raise InputError(
                 f"record {record.step} came after {len(self.memory)} records; each must come once, in order"
             )
+        self._keeper.in_step = True
         with torch.no_grad():
             query = self._look_at(record)
             first_time = food_key(record.label) not in self.memory.index
@@ -178,12 +179,15 @@ class PersonalFoodModule(LightningModule):
         checkpoint["pattern"] = {
             "identity": self._identity(len(self.memory)),
             "records": len(self.memory),
+            "in_step": self._keeper.in_step,
             "outcomes": [list(outcome) for outcome in self.outcomes],
             "classifiers": {name: classifier.state_dict() for name, classifier in self.classifiers.items()},
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved = checkpoint["pattern"]
+        if saved.get("in_step"):
+            raise InputError("the checkpoint was saved in the middle of a step, so it would meet a record twice")
         for part, value in self._identity(saved["records"]).items():
             if saved["identity"][part] != value:
                 raise InputError(f"the checkpoint was made with another {part}")

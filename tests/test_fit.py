@@ -128,7 +128,7 @@ def test_baselines_use_the_diarys_spelling_and_aliases(tiny_weights, plates, pla
 def test_leaks_from_the_base_set_or_tuning_diary_are_refused(tiny_weights, plates, plates_base, tmp_path, capsys):
     base = shutil.copytree(plates_base, tmp_path / "base")
     shutil.copy(rows_of(plates).image[7], base / "peas" / "other name.png")
-    renamed = write(rows_of(plates)[20:40].assign(person="someone else"), tmp_path / "tuning.csv")
+    renamed = write(rows_of(plates)[23:40].assign(person="someone else"), tmp_path / "tuning.csv")
     for option, path, cause in [
         ("--data.base", base, "row 9: the base set has this photo"),
         ("--data.tuning", plates, "cannot be tuned on the diary being scored"),
@@ -202,7 +202,7 @@ def test_table1_runs_every_row_and_skips_finished_ones(tiny_weights, plates, pla
     for method in ("simsiam", "barlow_twins"):
         for sampling in ("rs", "dil", "rs+dil"):
             assert {f"{method} {sampling} {rule}" for rule in ("spc++", "window", "window+spc")} <= set(
-                summary(tmp_path / "out" / f"{method}-{sampling}")["methods"]
+                summary(tmp_path / "out" / f"{method}-{sampling}-first1")["methods"]
             )
     assert "last block only, re-embedding every 10" in table and "mine" in table
     written = {path: path.stat().st_mtime_ns for path in (tmp_path / "out").glob("*/predictions.csv")}

@@ -137,6 +137,17 @@ def test_every_step_is_logged_and_lightnings_own_checkpoints_resume(tiny_encoder
         )
 
 
+def test_a_checkpoint_from_the_middle_of_a_step_is_refused(tiny_encoder, plates, tmp_path):
+    class Eager(Callback):
+        def on_after_backward(self, trainer, pl_module):
+            trainer.save_checkpoint(tmp_path / "middle.ckpt")
+
+    data = PatternDataModule(str(plates), people="synthetic1", max_records=3)
+    quiet_trainer(callbacks=[Eager()]).fit(paper_module(tiny_encoder), data)
+    with pytest.raises(InputError, match="middle of a step"):
+        quiet_trainer().fit(paper_module(tiny_encoder), data, ckpt_path=tmp_path / "middle.ckpt")
+
+
 def test_a_repeated_photo_cannot_find_itself(tiny_weights, plates, tmp_path):
     rows = rows_of(plates)[:5].copy()
     (tmp_path / "copy.png").write_bytes(Path(rows.image[0]).read_bytes())

@@ -21,10 +21,13 @@ class SlidingWindowMemory(Callback):
     def __init__(self) -> None:
         self.memory = Memory()
         self.diagnostics: list[dict[str, float]] = []
+        self.in_step = False
+        """From a record's prediction until it is wholly learnt."""
 
     def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
         self.memory = Memory()
         self.diagnostics = []
+        self.in_step = False
 
     @torch.no_grad()
     def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Record, batch_idx: int) -> None:
@@ -41,6 +44,7 @@ class SlidingWindowMemory(Callback):
             )
         for classifier in pl_module.classifiers.values():
             classifier.learn(self.memory)
+        self.in_step = False
 
     def state_dict(self) -> dict[str, Any]:
         return {"memory": self.memory.state_dict(), "diagnostics": self.diagnostics}

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 from pytorch_lightning import LightningDataModule
@@ -92,14 +93,12 @@ class PatternDataModule(LightningDataModule):
         tuning = read_diary(self._tuning, **self._reading)
         if tuning.path.samefile(self.diary.path):
             raise InputError(f"{self._tuning}: settings cannot be tuned on the diary being scored")
-        for other in tuning.patterns.values():
-            for scored in self.diary.patterns.values():
-                if min(len(other), len(scored)) > 1 and all(
-                    a.photo.picture == b.photo.picture for a, b in zip(other, scored, strict=False)
-                ):
-                    raise InputError(
-                        f"{self._tuning}: {other[0].person} is {scored[0].person} of the diary being scored"
-                    )
+        others = {person: _successions(pattern) for person, pattern in tuning.patterns.items()}
+        for person, pattern in self.diary.patterns.items():
+            scored = _successions(pattern)
+            for other, theirs in others.items():
+                if 2 * len(scored & theirs) > min(len(scored), len(theirs)):
+                    raise InputError(f"{self._tuning}: {other} is {person} of the diary being scored")
         return tuning
 
     @cached_property
@@ -132,6 +131,11 @@ class PatternDataModule(LightningDataModule):
 
     def transfer_batch_to_device(self, batch: Record, device: object, dataloader_idx: int) -> Record:
         return batch
+
+
+def _successions(pattern: Sequence[Record]) -> set[tuple[str, str]]:
+    """Two people may share photos, but not the order in which they logged them."""
+    return set(pairwise(record.photo.picture for record in pattern))
 
 
 class PatternStream:

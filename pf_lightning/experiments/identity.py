@@ -14,7 +14,7 @@ from pf_lightning.hardware import precision_name
 # These decide where and how a run goes, not its results. Files are compared by content, so they may move.
 _FREE = (
     *("checkpoint_seconds", "processes", "ray_address", "threads", "log_photos", "trainer.logger"),
-    *("trainer.enable_progress_bar", "data.num_workers"),
+    *("trainer.enable_progress_bar", "data.num_workers", "model.encoder.weights"),
     *("data.path", "data.root", "data.base", "data.tuning", "data.vocabulary", "data.aliases"),
 )
 

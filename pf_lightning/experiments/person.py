@@ -17,6 +17,7 @@ import pandas as pd
 from jsonargparse import Namespace
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from pf_lightning.callbacks import PatternCheckpoint, StepProgress
@@ -111,6 +112,8 @@ class PersonRunner:
         given = options["callbacks"] or []
         options["callbacks"] = [*(given if isinstance(given, list) else [given]), *own]
         options["enable_checkpointing"] = any(isinstance(callback, Checkpoint) for callback in options["callbacks"])
+        # Under SLURM, Lightning would requeue the job with one person's checkpoint, and give that to everyone.
+        options["plugins"] = options["plugins"] or [LightningEnvironment()]
         try:
             return Trainer(**options)
         except (MisconfigurationException, ValueError) as error:

@@ -93,7 +93,7 @@ def _results(
             gpu = runner.device.type == "cuda"
             results = on_ray(resolved, tasks, config.ray_address, threads, gpu)
         elif config.processes > 1:
-            results = in_processes(resolved, tasks, config.processes, threads)
+            results = in_processes(resolved, tasks, config.processes, threads, config.trainer.devices == 1)
         else:
             results = (runner.run(task, lambda step: progress.update(bar, completed=done + step)) for task in tasks)
         with _torch_threads(threads):

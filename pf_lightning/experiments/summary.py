@@ -8,6 +8,7 @@ import pandas as pd
 
 from pf_lightning import __version__
 from pf_lightning.data.records import pattern_digest
+from pf_lightning.encoders import Encoder
 from pf_lightning.experiments.person import PersonRunner
 from pf_lightning.experiments.results import RUN_FORMAT, Run
 from pf_lightning.experiments.scores import method_figures
@@ -47,7 +48,8 @@ def summarise(
             "skipped": list(diary.skipped),
             "patterns": {person: pattern_digest(records) for person, records in diary.patterns.items()},
         },
-        "encoder": embedder.encoder.name,
+        "encoder": describe_encoder(embedder.encoder),
+        "encoder_fingerprint": embedder.fingerprint,
         "update": describe_update(module),
         "seed": module.seed,
         "device": embedder.device.type,
@@ -57,6 +59,11 @@ def summarise(
         "versions": {"pf_lightning": __version__, "python": platform.python_version()}
         | {library: version(library) for library in _LIBRARIES},
     }
+
+
+def describe_encoder(encoder: Encoder) -> str:
+    size, power = encoder.preprocessing.size, encoder.power
+    return encoder.name + (f" at {size} px" if size != 224 else "") + (f", power {power:g}" if power != 1 else "")
 
 
 def describe_update(module: PersonalFoodModule) -> str:

@@ -69,12 +69,13 @@ class Table1:
         tuning = ["--data.tuning", str(data / "tuning.csv")] if (data / "tuning.csv").exists() else []
         frozen = self._fit("frozen", ["--config", "frozen_baselines", *self._encoder(), *tuning, *options])
         people = ["--data.people", json.dumps(list(frozen.summary["diary"]["patterns"])[: self.people])]
-        runs = [frozen, *(self._fit(name, [*row, *people, *options]) for name, row in self._trainings(frozen))]
+        few = f"-first{self.people}" if self.people else ""
+        runs = [frozen, *(self._fit(name + few, [*row, *people, *options]) for name, row in self._trainings(frozen))]
         for name, config in zip(names, self.rows, strict=True):
             own_encoder = any(key.startswith("model.encoder") for key, _ in read_settings(config))
             row = ["--config", config, *tuning, *([] if own_encoder else self._encoder())]
             if parse_fit(["--config", config]).model.ssl is not None:
-                row = [*self._reduction(), *row, *people]
+                name, row = name + few, [*self._reduction(), *row, *people]
             runs.append(self._fit(f"extra-{name}", [*row, *options]))
         return runs
 

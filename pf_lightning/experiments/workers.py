@@ -20,14 +20,16 @@ from pf_lightning.experiments.person import Failed, Finished, PersonRunner, Task
 _RAY_RETRIES = 3
 
 
-def in_processes(config: str, tasks: Sequence[Task], processes: int, threads: int) -> Iterator[Finished | Failed]:
-    """Each process takes one of the visible GPUs, in turn."""
+def in_processes(
+    config: str, tasks: Sequence[Task], processes: int, threads: int, spread_gpus: bool
+) -> Iterator[Finished | Failed]:
+    """With `spread_gpus`, each process takes one of the visible GPUs, in turn."""
     spawn = multiprocessing.get_context("spawn")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     gpus = visible.split(",") if visible else [str(number) for number in range(torch.cuda.device_count())]
     assignments = spawn.SimpleQueue()
     for number in range(processes):
-        assignments.put(gpus[number % len(gpus)] if gpus else None)
+        assignments.put(gpus[number % len(gpus)] if gpus and spread_gpus else None)
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(processes, spawn, _start_process, (assignments,))
     try:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
-from cachetools import LRUCache
+from cachetools import RRCache
 from PIL import ImageOps
 from torch import Tensor
 from torchvision.transforms.v2.functional import pil_to_tensor
@@ -39,10 +39,11 @@ class Replay:
         self._augment = augment
         self._stored_views = stored_views
         self._seed = seed
-        self._photos: LRUCache[int, tuple[Tensor, Tensor]] = LRUCache(
-            PHOTO_BYTES, lambda both: sum(p.nbytes for p in both)
+        # Evicted at random: re-embedding reads them all in order, which would miss every time under LRU.
+        self._photos: RRCache[int, tuple[Tensor, Tensor]] = RRCache(
+            PHOTO_BYTES, getsizeof=lambda both: sum(p.nbytes for p in both)
         )
-        self._activations: LRUCache[int, Tensor] = LRUCache(ACTIVATION_BYTES, lambda stored: stored.nbytes)
+        self._activations: RRCache[int, Tensor] = RRCache(ACTIVATION_BYTES, getsizeof=lambda stored: stored.nbytes)
 
     def plain(self, positions: Sequence[int]) -> Tensor:
         return torch.cat([self._stored(position)[:1] for position in positions])
