@@ -1,4 +1,6 @@
 import hashlib
+import json
+import re
 import shutil
 import unicodedata
 from datetime import date, datetime
@@ -8,6 +10,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from pf_lightning.cli import main
 from pf_lightning.data.diary import read_diary
 from pf_lightning.errors import InputError
 from pf_lightning.spreadsheet import write_csv
@@ -230,3 +233,24 @@ def test_the_real_diary_reads_with_no_repeated_photos(food_photos):
     diary = read_diary(food_photos / "diaries.csv")
     assert [len(pattern) for pattern in diary.patterns.values()] == [100] * 23
     assert not any(record.repeated_photo for record in diary.records())
+
+
+def test_a_person_or_time_under_a_usual_name_must_be_settled(write):
+    text = (
+        "User ID,timestamp,image,label\nann,2024-01-02,im/0.png,a\nann,2024-01-01,im/1.png,b\nbo,2024-01-01,im/2.png,c"
+    )
+    path = write(text)
+    (problem,) = problems(path)
+    using, ignoring = map(json.loads, re.findall(r"'({.*?})'", problem))
+    assert using == {"person": "User ID", "eaten_at": "timestamp"}
+    mapped, plain = read_diary(path, columns=using), read_diary(path, columns=ignoring)
+    assert (list(mapped.patterns), labels(mapped)) == (["ann", "bo"], "bac")
+    assert (list(plain.patterns), labels(plain)) == (["me"], "abc")
+    assert main(["check", str(path), "--data.columns", json.dumps(ignoring)]) == 0
+    assert "must have a column for image" in problems(path, columns={"image": ""})[0]
+
+
+def test_usual_names_are_harmless_where_person_and_order_are_known(write, tmp_path):
+    assert labels(read_diary(write("person,user,step,date,image,label\nann,x,1,y,im/0.png,a"))) == "a"
+    folder = write("user,notes,image,label\nx,y,im/0.png,a", "each/ann.csv").parent
+    assert list(read_diary(folder, root=tmp_path).patterns) == ["ann"]

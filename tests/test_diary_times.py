@@ -37,6 +37,8 @@ def test_spellings_of_one_time(text):
         ("2024-01-13T17:30Z", "+00:00"),
         ("2024-01-13 17:30 UTC", "+00:00"),
         ("13/01/2024 17:30 -0500", "-05:00"),
+        ("2024-01-13 17:30+05:45", "+05:45"),
+        ("2024-01-13 17:30-03:30", "-03:30"),
         ("2024-01-13 17:30 UTC+2", "+02:00"),
         ("Sat Jan 13 2024 17:30:00 GMT+0100 (Central European Standard Time)", "+01:00"),
     ],
@@ -66,6 +68,8 @@ def test_a_bare_date_is_not_midnight(text):
         "2024-01-13 17:30 CST",
         "2024-01-13 17:30+99:00",
         "2024-01-13 12:30-13:00",
+        "2024-01-31 08:00-08:30",
+        "24 Jan 31 12:30",
         "1705167000",
         "9" * 400,
     ],
@@ -78,3 +82,9 @@ def test_nothing_is_guessed(text):
 def test_a_date_that_contradicts_day_first_is_refused():
     with pytest.raises(InputError, match="with the day first"):
         parse_time("01/13/2024", day_first=True)
+
+
+def test_day_first_settles_a_short_year_beside_a_months_name():
+    assert parse_time("31 Jan 24 12:30", day_first=True).isoformat() == "2024-01-31T12:30:00"
+    with pytest.raises(InputError, match="four digits"):
+        parse_time("24 Jan 31 12:30", day_first=False)

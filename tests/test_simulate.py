@@ -137,6 +137,7 @@ def test_a_survey_starts_each_pattern(simulate, photos, tmp_path, capsys):
     [
         ("person,label\nann,haggis", "row 2: the collection has no class 'haggis'"),
         ("person,label\n,tofu", "the person is empty"),
+        ("person,label\nann,tofu\nAnn,tofu", "person 'Ann' may be 'ann'"),
         ("label\ntofu", "no column 'person'"),
         ("person,label\nann,tofu", "nobody has 6 records"),
     ],
@@ -178,3 +179,12 @@ def test_presets_on_real_photos(food_photos, tmp_path, preset, people, foods):
     assert_no_picture_leaks(tmp_path)
     likeness = json.loads((tmp_path / "simulation.json").read_text())["diaries"]["patterns.csv"]["likeness"]
     assert likeness["difference"] > likeness["margin"]
+
+
+def test_a_survey_takes_columns_and_day_first(simulate, photos, tmp_path):
+    meals = ["peas", "tofu", "peas", "samosas", "tofu", "tofu"]
+    rows = [f"ann,0{7 - month}/0{month}/2024,{food}" for month, food in enumerate(meals, 1)]
+    (tmp_path / "survey.csv").write_text("\n".join(["user,date,label", *reversed(rows)]))
+    options = ["--data.columns={person: user, eaten_at: date}", "--data.day_first=true"]
+    assert simulate(photos, tmp_path / "out", f"--survey={tmp_path / 'survey.csv'}", *options) == 0
+    assert [record.label for record in read_diary(tmp_path / "out/patterns.csv").patterns["ann"][:6]] == meals

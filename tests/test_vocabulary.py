@@ -42,3 +42,9 @@ def test_aliases_as_people_save_them(tmp_path, header):
 def test_a_bad_alias_is_refused_by_line(tmp_path, row):
     with pytest.raises(InputError, match="line 3"):
         read_aliases(saved(tmp_path, f"name,label\ndal,lentils\n{row}\n"))
+
+
+def test_a_path_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    saved(tmp_path, "pho,17")
+    assert (read_vocabulary("~/file.txt"), read_aliases("~/file.txt")) == (["pho,17"], {"pho": "17"})

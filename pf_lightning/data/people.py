@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
+from pf_lightning.data.columns import DIARY_COLUMNS
 from pf_lightning.data.entries import Entry, read_entries
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.tables import TABLE_SUFFIXES, Row, read_table
@@ -19,7 +20,12 @@ DEFAULT_PERSON = "me"
 
 
 def read_people(
-    path: Path, people: Iterable[str] | None, columns: Mapping[str, str], day_first: bool | None, problems: Problems
+    path: Path,
+    people: Iterable[str] | None,
+    columns: Mapping[str, str],
+    day_first: bool | None,
+    problems: Problems,
+    required: Collection[str] = DIARY_COLUMNS,
 ) -> dict[str, list[Entry]]:
     """The chosen people's entries. People are in the order of their names, so shuffled rows change nothing."""
     chosen = None if people is None else _chosen(people)
@@ -31,7 +37,7 @@ def read_people(
         if owner and chosen and owner not in chosen:
             everyone.add(owner)
             continue
-        rows = read_table(file, columns, problems)
+        rows = read_table(file, columns, problems, required, implied=["person"] if owner else [])
         names = {row.number: _name(row.cells.get("person", DEFAULT_PERSON)) for row in rows}
         if owner:
             if len(set(names.values()) - {""}) > 1:

@@ -1,17 +1,14 @@
 """Finding a diary's header in a file, and its columns in each row."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pf_lightning.data.columns import DIARY_COLUMNS, column_key, column_names, overlooked
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.sheets import NOT_UTF8, Sheet, csv_readings, workbook_sheets
 from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
 
-COLUMNS = ("person", "step", "eaten_at", "image", "label")
-_REQUIRED = ("image", "label")
 _WORKBOOKS = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", *_WORKBOOKS)
 _HEADER_WITHIN = 100  # rows
@@ -27,21 +24,34 @@ class Row:
     cells: dict[str, str]
 
 
-def read_table(path: Path, columns: Mapping[str, str], problems: Problems) -> list[Row]:
-    """The rows below the header. Those that cannot be split into columns go to `problems` instead."""
-    names = _column_names(columns)
-    required = [names[ours] for ours in names if ours in _REQUIRED or ours in columns]
+def read_table(
+    path: Path,
+    columns: Mapping[str, str],
+    problems: Problems,
+    required: Collection[str] = DIARY_COLUMNS,
+    implied: Collection[str] = (),
+) -> list[Row]:
+    """The rows below the header. Those that cannot be split into columns go to `problems` instead.
+
+    The file must have the `required` columns. The caller knows the `implied` ones without it.
+    """
+    names = column_names(columns, required)
+    sought = [names[ours] for ours in names if ours in required or ours in columns]
     is_workbook = path.suffix.lower() in _WORKBOOKS
     try:
-        sheet, header_row = (_find_in_workbook if is_workbook else _find_in_csv)(path, required)
+        sheet, header_row = (_find_in_workbook if is_workbook else _find_in_csv)(path, sought)
     except (InputError, OSError) as error:
         problems.add(path, 0, f"cannot be read ({error.strerror})" if isinstance(error, OSError) else str(error))
         return []
-    header = [_key(cell) for cell in sheet.rows[header_row]]
-    if doubled := [name for name in names.values() if header.count(_key(name)) > 1]:
+    header = [column_key(cell) for cell in sheet.rows[header_row]]
+    if doubled := [name for name in names.values() if header.count(column_key(name)) > 1]:
         problems.add(path, header_row, f"more than one column is named {' or '.join(map(repr, doubled))}")
         return []
-    places = {ours: header.index(_key(name)) for ours, name in names.items() if _key(name) in header}
+    places = {ours: header.index(column_key(name)) for ours, name in names.items() if column_key(name) in header}
+    unused = [name for place, name in enumerate(sheet.rows[header_row]) if place not in places.values()]
+    if advice := overlooked(unused, {*places, *columns, *implied}, columns):
+        problems.add(path, header_row, advice)
+        return []
     # Files that were joined end to end repeat their header.
     body = {n: cells for n, cells in sheet.rows.items() if n > header_row and cells != sheet.rows[header_row]}
     faults = sheet.faults if is_workbook else _overflowing(body, len(header)) | sheet.faults
@@ -57,27 +67,9 @@ def read_table(path: Path, columns: Mapping[str, str], problems: Problems) -> li
     ]
 
 
-def _key(name: str) -> str:
-    return re.sub("[ \\-\ufeff\u200b]", "", food_key(name))
-
-
-def _column_names(columns: Mapping[str, str]) -> dict[str, str]:
-    """What the file calls each of our columns. One whose name is given to another is left out."""
-    if unknown := [name for name in columns if name not in COLUMNS]:
-        raise InputError(
-            f"--data.columns: no column {unknown[0]!r}. Map any of {', '.join(COLUMNS)} to your file's name for it"
-        )
-    given = {ours: str(name) for ours, name in columns.items()}
-    taken = {_key(name) for name in given.values()}
-    names = {ours: ours for ours in COLUMNS if ours in _REQUIRED or _key(ours) not in taken} | given
-    if len({_key(name) for name in names.values()}) < len(names):
-        raise InputError(f"--data.columns: one column of the file cannot serve as two, as in {names}")
-    return names
-
-
 def _missing(cells: list[str], required: list[str]) -> list[str]:
-    keys = {_key(cell) for cell in cells}
-    return [name for name in required if _key(name) not in keys]
+    keys = {column_key(cell) for cell in cells}
+    return [name for name in required if column_key(name) not in keys]
 
 
 def _top(sheet: Sheet) -> list[tuple[int, list[str]]]:
@@ -118,9 +110,10 @@ def _no_header(sheets: list[Sheet], required: list[str]) -> InputError:
         return InputError("the file is empty")
     number, cells = min(rows, key=lambda row: (len(_missing(row[1], required)), len(row[1]) < 2, row[0]))
     missing = " or ".join(map(repr, _missing(cells, required)))
+    example = "{person: user, label: food}" if "person" in required else "{image: file, label: food}"
     return InputError(
         f"no column {missing}; row {number} has: {', '.join(cells)[:_SHOWN_CHARACTERS]}. "
-        "Rename the column, or give its name as in --data.columns '{image: file, label: food}'"
+        f"Rename the column, or give its name as in --data.columns '{example}'"
     )
 
 

@@ -16,6 +16,15 @@ _YEAR_LAST = re.compile(r"(?<![\d:./+-])(\d\d?)([./-]| (?=\d\d? \d\d)) ?(\d\d?)\
 _YEAR_FIRST = re.compile(r"(?<![\d:+-])(\d{4}) ?[:./年-] ?(\d\d?) ?[:./月-] ?(\d\d?)(?!\d)[日.]?[T_]?")
 # dateutil guesses the order of any other run of numbers.
 _FULL_DATE = re.compile(r"\d{4}-\d\d?-\d|^(19|20)\d{6}|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec", re.IGNORECASE)
+# With hyphens, as in 31-Jan-24, it is the spreadsheets' format, which has the day first.
+_AROUND_MONTH = re.compile(
+    r"(?<![\d:.h])([0-2]\d|3[01])[ ./]*(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*[ ./,]*"
+    r"(0[1-9]|[12]\d|3[01])(?![\d:])",
+    re.IGNORECASE,
+)
+# In hours, of every zone in use since 2000.
+_OFFSETS = {*range(-12, 15), -9.5, -4.5, -3.5, -2.5}
+_OFFSETS |= {3.5, 4.5, 5.5, 5.75, 6.5, 8.5, 8.75, 9.5, 9.75, 10.5, 11.5, 12.75, 13.75}
 _EXCEL_DAYS = re.compile(r"[3-6]\d{4}([.,]\d+)?")
 _EXCEL_EPOCH = datetime(1899, 12, 30)
 _RESPELLINGS = (
@@ -43,7 +52,7 @@ def parse_moment(text: str, day_first: bool | None = None) -> date | datetime:
     """A date with its time of day, or only the date if that is all the text gives."""
     moment = _parse(text, day_first)
     offset = moment.utcoffset() if isinstance(moment, datetime) else None
-    if offset and not timedelta(hours=-12) <= offset <= timedelta(hours=14):  # as in 12:30-13:00
+    if offset and offset / timedelta(hours=1) not in _OFFSETS:  # as in 12:30-13:00
         raise InputError(f"eaten_at {text!r} ends in no real UTC offset. Give one time, as in {_EXAMPLE}")
     return moment
 
@@ -56,6 +65,10 @@ def _parse(text: str, day_first: bool | None) -> date | datetime:
     if _EXCEL_DAYS.fullmatch(spelt):  # a date cell that lost its format
         moment = _EXCEL_EPOCH + timedelta(seconds=round(float(spelt.replace(",", ".")) * 86400))
         return moment.date() if spelt.isdigit() else moment
+    if not day_first and (around := _AROUND_MONTH.search(spelt)) and around[1] != around[2]:
+        if day_first is None:
+            raise AmbiguousDateError(f"eaten_at {text!r} could begin with the day or with the year")
+        raise InputError(f"eaten_at {text!r} needs a year of four digits, as in {_EXAMPLE}")
     if numbers := _year_last(spelt):
         spelt = f"{_one_date(text, numbers, day_first)} {spelt[: numbers.start()]} {spelt[numbers.end() :]}".strip()
     for pattern, replacement in _RESPELLINGS:

@@ -48,7 +48,7 @@ def read_aliases(path: str | Path) -> dict[str, str]:
 
 def _read_text(path: str | Path, kind: str) -> str:
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        return Path(path).expanduser().read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: the {kind} is not UTF-8 text. Save it as UTF-8") from error
     except OSError as error:

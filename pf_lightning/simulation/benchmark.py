@@ -18,11 +18,11 @@ from pf_lightning.simulation.plan import SCORED, Listing, PlannedDiary
 from pf_lightning.simulation.pools import Pools, Stock, gather
 from pf_lightning.simulation.settings import Settings
 from pf_lightning.simulation.styles import measure_likeness, pick_photos
-from pf_lightning.simulation.survey import read_survey
+from pf_lightning.simulation.survey import Survey, read_survey
 from pf_lightning.terminal import progress_bar, say
 
 
-def simulate(photos: Path, out: Path, settings: Settings, survey: Path | None = None) -> dict[str, Any]:
+def simulate(photos: Path, out: Path, settings: Settings, survey: Survey | None = None) -> dict[str, Any]:
     """Write a benchmark to `out`, unless the same one is there already, and return the record of how it was made."""
     if out.resolve().is_relative_to(photos.resolve()):
         raise InputError(f"{out} is inside the collection {photos}; choose another --out")
