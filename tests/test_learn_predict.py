@@ -1,3 +1,4 @@
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -5,7 +6,7 @@ import pytest
 from personalizer_parts import own, write_config
 from PIL import Image
 
-from pf_lightning import Personalizer
+from pf_lightning import InputError, Personalizer
 from pf_lightning.cli import main
 
 
@@ -74,11 +75,11 @@ def test_a_corrected_diary_gives_the_state_of_a_correct_one(learn, rows, tmp_pat
     learn(correct)
     expected = (tmp_path / "me.pf").read_bytes()
     (tmp_path / "me.pf").unlink()
-    learn(correct.assign(label=["dall", "rice"], eaten_at=["2024-01-01 08:00", "2042-01-01 13:00"]))
+    learn(correct.assign(label=["dall", "rice"], eaten_at=["2024-01-01 08:00", "2024-01-01 11:00"]))
     learn(correct)
     assert (tmp_path / "me.pf").read_bytes() == expected
     printed = capsys.readouterr().out
-    assert "row 2: the label was 'dall' and is now 'dal'\nrow 3: the time was 2042-01-01 13:00:00" in printed
+    assert "row 2: the label was 'dall' and is now 'dal'\nrow 3: the time was 2024-01-01 11:00:00" in printed
 
 
 def test_concurrent_learns_lose_nothing(learn, rows, labels):
@@ -151,3 +152,43 @@ def test_predict_prints_a_table_and_names_bad_photos(learn, predict, rows, tiny_
     header, _, row = printed.out.splitlines()
     assert (header.split(), row.split()) == (["image", "label"], [rows.image[0], r"[red]dal\x1b[2J"])
     assert "skipped bad.jpg" in printed.err
+
+
+def test_a_later_diary_that_reuses_a_photo_adds_a_meal(learn, rows, config, capsys):
+    for day in (1, 8, 8, 1):
+        assert learn(rows[:1].assign(eaten_at=f"2024-01-0{day} 08:00")) == 0
+    assert [record.eaten_at.day for record in Personalizer.load("me.pf", config).records()] == [1, 8]
+    assert capsys.readouterr().out.count("added as another meal, though its photo was learnt before: row 2") == 1
+
+
+def test_an_order_unlike_the_diarys_is_reported(learn, rows, tmp_path, capsys):
+    dated = rows[:2].assign(eaten_at=["2024-01-01", "2024-01-02"])
+    learn(dated[1:])
+    assert "unlike the diary" not in capsys.readouterr().out
+    learn(dated)
+    assert "row 2 after row 3, unlike the diary" in capsys.readouterr().out
+    (tmp_path / "me.pf").unlink()
+    learn(rows[:2].assign(step=[2, 1], eaten_at=["2024-01-01 08:00", "2024-01-01 13:00"]))
+    assert "row 3 after row 2, unlike the diary" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "classifiers",
+    [
+        {"mine": {"class_path": "plug_in.Mine"}},
+        {"mine": "plug_in.Mine"},
+        {"mine": own("SlidingWindow", base="plug_in.Mine")},
+        {"mine": own("SlidingWindow", base={"class_path": "plug_in.Mine"})},
+    ],
+)
+def test_a_runs_folder_imports_no_plug_in(classifiers, tiny_weights, tmp_path, monkeypatch):
+    (tmp_path / "plug_in.py").write_text(
+        "from pf_lightning.classifiers import MostFrequent\nclass Mine(MostFrequent): ..."
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    sys.modules.pop("plug_in", None)
+    file = write_config(tmp_path, classifiers, tiny_weights).rename(tmp_path / "config.yaml")
+    with pytest.raises(InputError, match=r"only this package's classes, not '?plug_in\.Mine"):
+        Personalizer.from_config(tmp_path)
+    assert "plug_in" not in sys.modules
+    assert Personalizer.from_config(file).method == "mine"

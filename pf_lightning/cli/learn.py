@@ -39,5 +39,6 @@ def main(arguments: list[str]) -> int:
     for line in diary.skipped:
         say(f"skipped {line}", stderr=True)
     counts = f"{lesson.added} new, {lesson.known} learnt before, {len(diary.skipped)} skipped"
-    say("\n".join([*lesson.corrections, f"{state} holds {len(me.records())} records under {me.method}: {counts}"]))
+    total = f"{state} holds {len(me.records())} records under {me.method}: {counts}"
+    say("\n".join([*lesson.corrections, *lesson.notes, total]))
     return 0

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 from pf_lightning.data.collections import list_photos
@@ -11,6 +12,7 @@ from pf_lightning.data.inspection import inspect_photos
 from pf_lightning.data.records import Diary, Photo, Record
 from pf_lightning.errors import InputError
 from pf_lightning.labels import food_key
+from pf_lightning.memory import clock
 from pf_lightning.personalizer.embedding import Embedding, shortened
 from pf_lightning.personalizer.history import LearntRecord
 from pf_lightning.personalizer.person import Personalizer
@@ -22,11 +24,12 @@ _PEOPLE_NAMED = 5
 
 @dataclass(frozen=True)
 class Lesson:
-    """What a diary changed: the number of new records, of those learnt before, and a line for each correction."""
+    """What a diary changed: the number of new records and of those learnt before, and lines for the user to read."""
 
     added: int
     known: int
     corrections: list[str]
+    notes: list[str]
 
 
 def only_pattern(diary: Diary) -> Sequence[Record]:
@@ -40,11 +43,13 @@ def only_pattern(diary: Diary) -> Sequence[Record]:
 
 
 def teach(me: Personalizer, pattern: Sequence[Record]) -> Lesson:
-    """Learn the rows that are new. A row whose photo was learnt before corrects that record's label and time."""
-    known = _match(pattern, me.records())
+    """Learn the rows that are new. One that was learnt before corrects that record's label and time."""
+    earlier = me.records()
+    known = _match(pattern, earlier)
+    ids = {step: record.id for step, record in known.items()}
     new = [row for row in pattern if row.step not in known]
     for row, embedding in zip(new, _embed(me, [row.photo for row in new]), strict=True):
-        me.learn(embedding, row.label, eaten_at=row.eaten_at)
+        ids[row.step] = me.learn(embedding, row.label, eaten_at=row.eaten_at).id
     corrections = []
     for row in pattern:
         if (record := known.get(row.step)) is None:
@@ -55,7 +60,25 @@ def teach(me: Personalizer, pattern: Sequence[Record]) -> Lesson:
         if not _same_time(row, record):
             me.retime(record, row.eaten_at)
             corrections.append(f"row {row.row}: the time was {record.eaten_at or 'unknown'} and is now {row.eaten_at}")
-    return Lesson(len(new), len(known), corrections)
+    notes = [*_reuse_note(new, earlier), *_order_note(pattern, ids, me.records())]
+    return Lesson(len(new), len(known), corrections, notes)
+
+
+def _reuse_note(new: Sequence[Record], earlier: Sequence[LearntRecord]) -> list[str]:
+    learnt = {photo for record in earlier for photo in record.hashes}
+    rows = [str(row.row) for row in new if learnt.intersection(shortened(row.photo.digest, row.photo.picture))]
+    return [f"added as another meal, though its photo was learnt before: row {', '.join(rows)}"] if rows else []
+
+
+def _order_note(pattern: Sequence[Record], ids: dict[int, int], records: Sequence[LearntRecord]) -> list[str]:
+    places = {record.id: place for place, record in enumerate(records)}
+    for row, following in pairwise(pattern):
+        if places[ids[row.step]] > places[ids[following.step]]:
+            return [
+                f"the state has row {row.row} after row {following.row}, unlike the diary, so predictions can differ "
+                "from those of `fit`. A state orders records by their date with time of day, else as they were learnt"
+            ]
+    return []
 
 
 def find_photos(sources: Sequence[str]) -> tuple[list[Photo], list[str]]:
@@ -89,8 +112,15 @@ def _match(pattern: Sequence[Record], records: Sequence[LearntRecord]) -> dict[i
             by_hash[photo].append(record)
     matched: dict[int, LearntRecord] = {}
     taken: set[int] = set()
+    instants = [clock(row.eaten_at)[0] for row in pattern if row.eaten_at]
+    first, last = min(instants, default=0), max(instants, default=0)
+
+    def covered(_: Record, record: LearntRecord) -> bool:
+        """A meal from before or after this diary is another meal, whatever its photo."""
+        return record.eaten_at is None or first <= clock(record.eaten_at)[0] <= last
+
     rounds: tuple[Sequence[Callable[[Record, LearntRecord], bool]], ...]
-    rounds = ((_same_time, _same_label), (_same_time,), ())
+    rounds = ((_same_time, _same_label), (_same_time,), (covered,))
     for tests in rounds:
         for row in (row for row in pattern if row.step not in matched):
             for record in (r for photo in shortened(row.photo.digest, row.photo.picture) for r in by_hash[photo]):

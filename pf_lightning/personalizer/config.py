@@ -15,11 +15,10 @@ from pf_lightning.classifiers import Classifier
 from pf_lightning.encoders import Encoder
 from pf_lightning.errors import InputError, first_line, underlying
 from pf_lightning.parsing import Parser
+from pf_lightning.personalizer.trust import foreign_class
 from pf_lightning.shipped import find_config
 
 Configs = str | Path | Sequence[str | Path]
-Spec = dict[str, Any]
-"""A `class_path` and its `init_args`."""
 
 DEFAULT_ENCODER = {"class_path": "pf_lightning.encoders.TimmEncoder"}
 DEFAULT_CLASSIFIERS = {"1nn": {"class_path": "pf_lightning.classifiers.NearestNeighbour"}}
@@ -36,7 +35,8 @@ def read_settings(configs: Configs) -> list[tuple[str, Any]]:
     """The settings of one config or several, in order, under names such as `model.encoder` and `data.path`."""
     settings: list[tuple[str, Any]] = []
     for config in [configs] if isinstance(configs, str | Path) else configs:
-        path = find_config(Path(config, "config.yaml") if Path(config, "config.yaml").is_file() else config)
+        is_folder = (inside := Path(config, "config.yaml")).is_file()
+        path = find_config(inside if is_folder else config)
         try:
             tree = yaml.safe_load(path.read_bytes())
         except (yaml.YAMLError, OSError) as error:
@@ -51,8 +51,23 @@ def read_settings(configs: Configs) -> list[tuple[str, Any]]:
             meant = [_READ[word] for word in get_close_matches(words[-1], _READ, cutoff=0.8)]
             if meant and ".".join(words) not in meant:
                 raise InputError(f"{path}: there is no setting {key}. Is it {meant[0]}?")
+        if is_folder:
+            _require_own_classes(path, own)
         settings += own
     return settings
+
+
+def _require_own_classes(path: Path, settings: Sequence[tuple[str, Any]]) -> None:
+    """Naming a folder does not show that it holds a config, so only the form that `fit` writes is taken."""
+    for key, value in settings:
+        if key.split(".")[:2] not in (["model", "encoder"], ["model", "classifiers"]):
+            continue
+        specs = value.values() if key == "model.classifiers" and isinstance(value, dict) else [value]
+        if foreign := key if key.count(".") > 1 else next(filter(None, map(foreign_class, specs)), None):
+            raise InputError(
+                f"{path.parent}: a run's folder can choose only this package's classes, not {foreign}. "
+                f"That may import code: if you trust it, give {path} itself as the config"
+            )
 
 
 def resolve(part: str, settings: Sequence[tuple[str, Any]]) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from pf_lightning.data.vocabulary import read_aliases, read_vocabulary
 from pf_lightning.encoders import Encoder
 from pf_lightning.errors import InputError
 from pf_lightning.labels import food_key
-from pf_lightning.personalizer.config import DEFAULT_CLASSIFIERS, DEFAULT_ENCODER, Configs, Spec, read_settings, resolve
+from pf_lightning.personalizer.config import DEFAULT_CLASSIFIERS, DEFAULT_ENCODER, Configs, read_settings, resolve
 from pf_lightning.personalizer.inputs import checked_label
 from pf_lightning.personalizer.state import State
-from pf_lightning.personalizer.trust import needed_from_caller
+from pf_lightning.personalizer.trust import Spec, needed_from_caller
 
 
 class Options(TypedDict, total=False):

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from pf_lightning.errors import InputError, first_line
 from pf_lightning.files import replacing
-from pf_lightning.personalizer.config import Spec
 from pf_lightning.personalizer.container import MARKED_WITHIN, is_marked, pack, unpack
 from pf_lightning.personalizer.history import LearntRecord
 from pf_lightning.personalizer.inputs import checked_label
+from pf_lightning.personalizer.trust import Spec
 
 _KIND = "state"
 _PRIVATE = 0o600

@@ -1,12 +1,14 @@
-"""What a saved state may choose when it is opened: this package's classes, numbers, and ordinary model names."""
+"""What a saved state or a run's folder, which may be someone else's, can choose when it is opened."""
 
 import inspect
 import re
 from pathlib import Path
-from typing import Any, Literal, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pf_lightning import classifiers, encoders
-from pf_lightning.personalizer.config import Spec
+
+Spec = dict[str, Any]
+"""A `class_path` and its `init_args`."""
 
 _OWN_CLASSES = {
     f"{package.__name__}.{name}": member
@@ -46,6 +48,24 @@ def needed_from_caller(spec: object) -> str | None:
                 return needed
         elif not _is_harmless(own, parameters[key], value):
             return f"the weights file {value}" if key == "weights" else f"the {key} {value!r}"
+    return None
+
+
+def foreign_class(spec: Any) -> str | None:
+    """The first part of a spec that could import something other than this package's classes, if there is one."""
+    if spec is None:
+        return None
+    if not _is_spec(spec):
+        return repr(spec)
+    if (own := _OWN_CLASSES.get(spec["class_path"])) is None:
+        return str(spec["class_path"])
+    parameters = inspect.signature(own).parameters
+    for key, value in _arguments(spec).items():
+        if key not in parameters:
+            return f"{own.__name__}.{key}"
+        kinds = (parameters[key].annotation, *get_args(parameters[key].annotation))
+        if (classifiers.Classifier in kinds or encoders.Encoder in kinds) and (foreign := foreign_class(value)):
+            return foreign
     return None
 
 
