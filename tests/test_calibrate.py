@@ -6,6 +6,7 @@ from personal_parts import FOODS, NameReader, accuracy, prepared, random_foods, 
 
 from pf_lightning.classifiers import Context
 from pf_lightning.classifiers.personal.fitting import fit_scorers
+from pf_lightning.classifiers.personal.scoring import Weights
 from pf_lightning.cli import main
 from pf_lightning.experiments import calibration
 from pf_lightning.simulation.plates import write_plates_diary
@@ -71,3 +72,20 @@ def test_weights_fitted_with_names_hold_no_food_and_name_new_ones(tmp_path):
     assert not any(f'"{food}"' in (tmp_path / "weights.json").read_text() for food in FOODS)
     new_foods = stream(["sushi", "falafel", "dosa", "kimchi", "sushi"])
     assert accuracy(prepared("known", weights=tmp_path / "weights.json"), new_foods) >= 0.8
+
+
+def test_any_fit_config_lends_its_encoder_and_a_home_path_is_kept_safe(calibrate, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert calibrate("~/weights.json", "--config", "personal_adaptive") == 0
+    assert calibrate("~/weights.json") == 2
+    assert "--overwrite" in capsys.readouterr().err
+    assert Weights.load(tmp_path / "weights.json").encoder == "test_resnet (tiny.safetensors)"
+    for _ in range(2):
+        prepared(reads_names=False, weights="~/weights.json")
+    assert capsys.readouterr().err.count("may be off under stand-in") == 1
+
+
+def test_a_configs_vocabulary_applies(calibrate, tmp_path, capsys):
+    (tmp_path / "mine.yaml").write_text("data: {path: scored.csv, vocabulary: gone.txt}")
+    assert calibrate(tmp_path / "weights.json", "--config", tmp_path / "mine.yaml") == 2
+    assert "gone.txt: cannot read the vocabulary" in capsys.readouterr().err

@@ -181,3 +181,14 @@ def test_missing_weights_and_those_of_another_kind_of_encoder_are_refused(tmp_pa
         Personal(weights=str(tmp_path / "absent.json"))
     with pytest.raises(InputError, match="run `calibrate` with this encoder"):
         prepared(reads_names=False, weights=SHIPPED / "siglip.json")
+
+
+def test_an_alias_outside_the_vocabulary_is_read_by_its_name():
+    foods = ["dal tadka", "pho", "dal tadka"]
+    query, vocabulary = photo("dal tadka", 9), ["pho", "tacos"]
+    named = ask(prepared("known", vocabulary=vocabulary), query, memory_of(stream(foods)))
+    classifier = prepared("known", vocabulary=vocabulary, aliases={"dal tadka": "17"})
+    coded = ask(classifier, query, memory_of(stream(foods, ["17", "pho", "17"])))
+    assert coded.labels == ["17", "pho", "tacos"]
+    assert coded.values.tolist() == pytest.approx(named.values.tolist(), rel=1e-4)
+    assert classifier.known.labels == vocabulary

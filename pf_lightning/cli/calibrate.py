@@ -1,8 +1,8 @@
 """Fit the personal classifier's weights on your diaries, under the encoder of a config."""
 
-from argparse import SUPPRESS
+import json
+from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
 
 from pf_lightning.classifiers import Context, Stream
 from pf_lightning.data.diary import read_diary
@@ -11,13 +11,15 @@ from pf_lightning.encoders import Embedder, Encoder
 from pf_lightning.errors import InputError
 from pf_lightning.experiments.calibration import calibrate, choose_patterns
 from pf_lightning.experiments.config import instantiate
-from pf_lightning.parsing import command_parser
+from pf_lightning.parsing import Parser
+from pf_lightning.personalizer.config import DEFAULT_ENCODER, read_settings, resolve
 from pf_lightning.terminal import progress_bar, say
 
 
 def main(arguments: list[str]) -> int:
-    parser = command_parser("calibrate", __doc__)
+    parser = Parser(prog="python -m pf_lightning calibrate", description=__doc__)
     add = parser.add_argument
+    add("--config", action="append", help="A `fit` config, of which the encoder, vocabulary and aliases apply.")
     add("diaries", nargs="+", help="One or more diaries. Leave out the people whom you will score.")
     add("--out", type=str, required=True, help="The weights file to write, for the classifier's `weights` option.")
     add("--overwrite", action="store_true", help="Replace --out if it exists.")
@@ -30,11 +32,11 @@ def main(arguments: list[str]) -> int:
     add("--data.skip_bad_photos", type=bool, default=False, help="Leave out records whose photo cannot be read.")
     add("--data.max_records", type=int | None, help="Keep only each person's first records.")
     parser.add_subclass_arguments(Encoder, "model.encoder", required=True)
-    add("--model.classifiers", type=dict[str, Any], help=SUPPRESS)  # In every config, and of no use here.
-    options = parser.parse(arguments)
-    if Path(options.out).is_dir():
+    options = parser.parse_args([*_configured(arguments), *arguments])
+    out = Path(options.out).expanduser()
+    if out.is_dir():
         raise InputError(f"--out {options.out} is a folder: name a file, such as weights.json")
-    if Path(options.out).exists() and not options.overwrite:
+    if out.exists() and not options.overwrite:
         raise InputError(f"{options.out} exists: choose another --out, or add --overwrite")
 
     reading = dict(vars(options.data))
@@ -46,7 +48,18 @@ def main(arguments: list[str]) -> int:
         streams = [Stream.of(pattern, embedder) for pattern in bar.track(patterns, description="embedding")]
         task = bar.add_task("replaying", total=len(streams))
         weights = calibrate(streams, Context(embedder, None, names, labels), lambda: bar.advance(task))
-    weights.save(options.out)
+    weights.save(out)
     say(f"Fitted on {len(streams)} people and {sum(len(stream.labels) for stream in streams)} records.")
     say(f"Use it with: fit --model.classifiers.NAME.weights {options.out}")
     return 0
+
+
+def _configured(arguments: list[str]) -> list[str]:
+    """What the configs give, as options. The people of a `fit` config are those to be scored, so they do not apply."""
+    finder = ArgumentParser(add_help=False, allow_abbrev=False)
+    finder.add_argument("--config", action="append", nargs="?", default=[])
+    if not (configs := [config for config in finder.parse_known_args(arguments)[0].config if config]):
+        return []
+    settings = [("model.encoder", DEFAULT_ENCODER), *read_settings(configs)]
+    files = [f"--{key}={value}" for key, value in settings if key in ("data.vocabulary", "data.aliases") and value]
+    return [f"--model.encoder={json.dumps(resolve('encoder', settings))}", *files]

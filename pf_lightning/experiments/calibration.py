@@ -102,7 +102,7 @@ def _scenarios(
     shipped = background.names
     given = list(context.vocabulary or shipped)
     others = [name for name in given if food_key(context.label_for(name)) not in true]
-    names = {food_key(context.label_for(name)): name for name in given}
+    names = {food_key(context.label_for(name)): name for name in [*context.aliases, *given]}
     own = [names.get(key, label) for key, label in true.items()]
 
     def lexicon(others: list[str], kept: float) -> Lexicon:

@@ -1,5 +1,7 @@
 """The classifier itself."""
 
+from functools import cache
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -14,6 +16,7 @@ from pf_lightning.classifiers.personal.support import Support
 from pf_lightning.data.vocabulary import shipped_vocabulary
 from pf_lightning.errors import InputError
 from pf_lightning.memory import Memory
+from pf_lightning.terminal import say
 
 
 class Personal(Classifier):
@@ -49,6 +52,11 @@ class Personal(Classifier):
             raise InputError(
                 f"{self.weights} was fitted under {self._fitted.encoder}, and only one of that and {encoder.name} "
                 "reads food names: run `calibrate` with this encoder"
+            )
+        if self.weights and self._fitted.encoder != encoder.name:
+            _note_once(
+                f"{self.weights} was fitted under {self._fitted.encoder}, so its probabilities may be off under "
+                f"{encoder.name}: run `calibrate` with this encoder"
             )
         if encoder.reads_names:
             background = Background(context.embedder, shipped_vocabulary())
@@ -89,3 +97,8 @@ class Personal(Classifier):
             table = evidence.tables[kind]
             if table.rows and (strange := sorted(set(scorer.columns) - set(table.columns))):
                 raise InputError(f"{self.weights}: there is no evidence called {strange[0]!r}; calibrate again")
+
+
+@cache
+def _note_once(message: str) -> None:
+    say(f"note: {message}", stderr=True)

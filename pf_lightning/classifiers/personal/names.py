@@ -41,7 +41,10 @@ class Offers:
 
 
 class Lexicon:
-    """A vocabulary under the diary's labels. Names that share a label are one food, with their mean vector."""
+    """A vocabulary under the diary's labels. Names that share a label are one food, with their mean vector.
+
+    An alias whose name is outside the vocabulary says how to read its label, and adds no candidate.
+    """
 
     def __init__(self, context: Context, names: Sequence[str], background: Background) -> None:
         self.embedder = context.embedder
@@ -52,9 +55,14 @@ class Lexicon:
             labels.setdefault(key, context.label_for(name))
         self.known = KnownFoods(list(labels.values()))
         self.index = {key: position for position, key in enumerate(labels)}
-        vectors = embed_names(self.embedder, names)
-        owners = torch.tensor([self.index[key] for key in keys])
-        self.vectors = F.normalize(vectors.new_zeros(len(labels), vectors.shape[1]).index_add_(0, owners, vectors))
+        outside = sorted(context.aliases.keys() - set(map(food_key, names)))
+        keys += [food_key(context.label_for(name)) for name in outside]
+        self._places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+        vectors = embed_names(self.embedder, [*names, *outside])
+        owners = torch.tensor([self._places[key] for key in keys])
+        sums = vectors.new_zeros(len(self._places), vectors.shape[1]).index_add_(0, owners, vectors)
+        self._readings = F.normalize(sums)
+        self.vectors = self._readings[: len(labels)]
 
     def weigh(self, support: Support, reading: Reading, labels: Sequence[str]) -> tuple[Columns, Offers, Columns]:
         """Evidence on the shortlisted foods, on unlogged ones, and on the photo and person as a whole."""
@@ -62,7 +70,7 @@ class Lexicon:
         matches = SCALE * (self.vectors @ reading.feature).numpy() - reading.levels[-1]
         unlogged = np.delete(np.arange(len(matches)), listed[listed >= 0])
         unlogged = unlogged[np.argsort(-matches[unlogged], kind="stable")]
-        vectors = self._vectors_of([labels[food] for food in support.foods], listed[support.foods])
+        vectors = self._vectors_of([labels[food] for food in support.foods])
         offered = self.vectors[unlogged[: _OFFERED + 1]]
         on_photos = SCALE * (support.points[:-1] @ torch.cat([vectors, offered]).T).numpy() - reading.levels[:-1, None]
         on_photos = on_photos.clip(min=_FLOOR)
@@ -97,9 +105,10 @@ class Lexicon:
         offers = self._offers(unlogged, matches[unlogged], on_photos[:, len(vectors) :], support, vectors, trust)
         return logged, offers, shared
 
-    def _vectors_of(self, labels: Sequence[str], listed: np.ndarray) -> Tensor:
-        vectors = self.vectors[listed]
-        if len(own := np.flatnonzero(listed < 0)):
+    def _vectors_of(self, labels: Sequence[str]) -> Tensor:
+        places = np.array([self._places.get(food_key(label), -1) for label in labels], dtype=np.int64)
+        vectors = self._readings[places]
+        if len(own := np.flatnonzero(places < 0)):
             vectors[own] = embed_names(self.embedder, [labels[position] for position in own.tolist()])
         return vectors
 

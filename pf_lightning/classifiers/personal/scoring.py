@@ -65,12 +65,12 @@ class Weights:
             for kind, scorer in self.scorers.items()
         }
         content = {"format": FORMAT, "version": VERSION, "encoder": self.encoder, "scorers": scorers}
-        write_file(path, json.dumps(content, allow_nan=False).replace("], ", "],\n") + "\n")
+        write_file(Path(path).expanduser(), json.dumps(content, allow_nan=False).replace("], ", "],\n") + "\n")
 
     @classmethod
     def load(cls, path: str | Path) -> "Weights":
         try:
-            content = json.loads(Path(path).read_bytes())
+            content = json.loads(Path(path).expanduser().read_bytes())
             if content["format"] != FORMAT:
                 raise ValueError("it is of another format")
             if content["version"] != VERSION:
