@@ -138,3 +138,11 @@ def test_mistakes_stop_the_sweep_before_any_fit(sweep, fits, capsys, options, me
     assert sweep({K: [2]}, UNLOGGED, *options) == 2
     assert message in capsys.readouterr().err
     assert not fits and not Path("out").exists()
+
+
+@pytest.mark.parametrize("name", ["base.weight", "init_args.base.init_args.weight"])
+def test_a_setting_cannot_be_both_swept_and_tuned(sweep, fits, capsys, name):
+    window = "--model.classifiers.window={class_path: SlidingWindow, init_args: {base: {class_path: SPC}}}"
+    assert sweep({f"model.classifiers.window.{name}": [0.5, 0.85]}, window, "--data.tuning=others.csv") == 2
+    assert "model.classifiers.window.base.weight is swept, and --data.tuning" in capsys.readouterr().err
+    assert not fits

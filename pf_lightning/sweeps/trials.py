@@ -3,7 +3,7 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -12,17 +12,18 @@ from typing import Any
 import yaml
 
 from pf_lightning import __version__
+from pf_lightning.classifiers import Classifier
 from pf_lightning.errors import InputError, TrainingError, first_line
 from pf_lightning.experiments.config import dump_config, instantiate, load_config, parse_fit
 from pf_lightning.experiments.identity import run_identity
 from pf_lightning.experiments.person import PersonRunner
 from pf_lightning.experiments.tracking import FINAL, build_loggers
+from pf_lightning.personalizer.config import DEFAULT_CLASSIFIERS
 from pf_lightning.sweeps.command import Option, trial_arguments
 from pf_lightning.sweeps.definition import Sweep
-from pf_lightning.sweeps.space import Point
+from pf_lightning.sweeps.space import Point, nested
 
 SEED = ("seed_everything",)
-_DEFAULT_CLASSIFIERS = {"1nn": {"class_path": "pf_lightning.classifiers.NearestNeighbour"}}
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Trial:
 
     @property
     def classifiers(self) -> dict[str, Any]:
-        return self.settings["model"]["classifiers"] or _DEFAULT_CLASSIFIERS
+        return self.settings["model"]["classifiers"] or DEFAULT_CLASSIFIERS
 
     @property
     def methods(self) -> dict[str, str]:
@@ -95,6 +96,8 @@ def _seeded_trials(
     if metric not in (known := [FINAL, *(f"final/{name}" for name in trials[0].classifiers)]):
         raise InputError(f"trials cannot be ranked by {metric}; the choices are {', '.join(known)}")
     classifiers = instantiate(config, "model.classifiers") or {}
+    if settings["data"]["tuning"]:
+        _refuse_tunable(point, classifiers)
     weights = [value.tolist() for classifier in classifiers.values() for value in classifier.buffers()]
     runner = sources(
         as_yaml(
@@ -108,6 +111,23 @@ def _seeded_trials(
     for trial in trials:
         trial.key = digest([__version__, run_identity(runner, as_yaml(trial.settings)), weights])
     return trials
+
+
+def _refuse_tunable(point: Point, classifiers: dict[str, Classifier]) -> None:
+    """Tuning replaces a value that equals the default, and the result would be ranked under the swept value."""
+    swept = {name.replace(".init_args", "") for name in _dotted(nested(point))}
+    for method, classifier in classifiers.items():
+        for path, part in classifier.named_modules(prefix=f"model.classifiers.{method}"):
+            for setting in getattr(part, "search_space", ()):
+                if (name := f"{path}.{setting}") in swept:
+                    raise InputError(f"{name} is swept, and --data.tuning would choose it too: leave out one of them")
+
+
+def _dotted(tree: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in tree.items():
+        yield f"{prefix}{key}"
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key}.")
 
 
 def _read_sources(config: str) -> PersonRunner:
