@@ -312,3 +312,15 @@ def test_a_real_run(tmp_path, plates, tiny_weights, report):
     for name, method in load_run(tmp_path / "one").summary["methods"].items():
         assert result.row(name, "one").mean_t8 == pytest.approx(100 * method["final"], abs=1e-3)
     assert result.says_everywhere("CUT SHORT, at t=8") and result.html.count("data:image/jpeg") == 8
+
+
+def test_a_fingerprint_outranks_the_encoders_name(tmp_path, report):
+    make_run(tmp_path / "a_namesake", {"1nn": BETTER}, encoder_fingerprint="other")
+    make_run(tmp_path / "b_unknown", {"1nn": BETTER})
+    make_run(tmp_path / "renamed", {"1nn": NEAREST}, encoder="copy", encoder_fingerprint="same")
+    make_run(tmp_path / "mine", {"spc": BETTER}, encoder_fingerprint="same")
+    make_run(tmp_path / "third", {"spc": BETTER}, encoder_fingerprint="third")
+    result = report()
+    assert (result.row("spc", "mine").baseline, result.row("spc", "mine").difference) == ("1nn (renamed)", 25)
+    assert result.row("spc", "third").baseline == "1nn (b_unknown)"
+    assert "another encoder" not in result.terminal

@@ -126,11 +126,13 @@ def _closest(row: Row, baselines: Sequence[Row]) -> Row | None:
     def common_records(other: Row) -> int:
         return sum(min(length, other.lengths.get(person, 0)) for person, length in row.lengths.items())
 
-    return max(
-        filter(common_records, baselines),
-        key=lambda other: (other.run.encoder == row.run.encoder, common_records(other), other.run is row.run),
-        default=None,
-    )
+    def closeness(other: Row) -> tuple[int, ...]:
+        shared = row.run.shares_encoder(other.run)
+        proven = shared and bool(row.run.fingerprint and other.run.fingerprint)
+        named = shared or other.run.encoder == row.run.encoder
+        return proven, shared, named, common_records(other), other.run is row.run
+
+    return max(filter(common_records, baselines), key=closeness, default=None)
 
 
 def _narrowed_baselines(rows: Sequence[Row], people: frozenset[str]) -> list[Row]:

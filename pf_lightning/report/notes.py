@@ -53,7 +53,7 @@ def baseline_notes(comparison: Comparison) -> list[str]:
             continue
         whose = "" if len(users) == 1 else f" for {names}"
         notes.append(f"The baseline{whose} is the frozen {name} in run {source.name} ({source.encoder}).")
-        if others := [run.name for run in runs if run.encoder != source.encoder]:
+        if others := [run.name for run in runs if not run.shares_encoder(source)]:
             notes.append(f"{', '.join(others)}: the baseline has another encoder, and the difference includes that.")
     if any(row.difference and row.difference.people == 1 for row in comparison.rows):
         notes.append("A difference on one person has no interval.")

@@ -18,6 +18,7 @@ class NamedRun:
 
     name: str
     encoder: str
+    fingerprint: str | None
     update: str
     candidates: dict[str, str]
     failed: list[str]
@@ -28,6 +29,12 @@ class NamedRun:
     skipped_records: int
     repeated_photos: int
     predictions: pd.DataFrame
+
+    def shares_encoder(self, other: "NamedRun") -> bool:
+        """By fingerprint where both runs have one, else by name."""
+        if self.fingerprint and other.fingerprint:
+            return self.fingerprint == other.fingerprint
+        return self.encoder == other.encoder
 
 
 def read_runs(folders: Sequence[Path]) -> tuple[list[NamedRun], list[str]]:
@@ -94,6 +101,7 @@ def _read(folder: Path, name: str) -> NamedRun:
         named = NamedRun(
             name=name,
             encoder=str(summary["encoder"]),
+            fingerprint=summary.get("encoder_fingerprint"),
             update=str(summary["update"]),
             candidates={method: str(about["candidates"]) for method, about in summary["methods"].items()},
             failed=[str(person) for person in summary["failed"]],
