@@ -1,4 +1,4 @@
-# `personal_resnet50` with the last block learning online, at the rates that did best on tuning diaries.
+# `personal_resnet50` with the last block learning online, as did best on tuning diaries. See docs/results.md.
 model:
   encoder:
     class_path: pf_lightning.encoders.TimmEncoder
@@ -17,6 +17,7 @@ model:
   stored_views: 0
   classifiers:
     personal_adaptive:
-      class_path: pf_lightning.classifiers.Personal
+      class_path: pf_lightning.classifiers.BlendedPersonal
       init_args:
+        share: 0.25
         candidates: seen

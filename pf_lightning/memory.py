@@ -45,6 +45,7 @@ class Memory:
         index: Each food's number, by `food_key`.
         records_of: Each food's record positions, oldest first.
         times: Each record's time, if it has one.
+        pretrained: Where the encoder moves, the same records under its pretrained weights.
     """
 
     def __init__(self) -> None:
@@ -52,6 +53,7 @@ class Memory:
         self.index: dict[str, int] = {}
         self.records_of: list[list[int]] = []
         self.times: list[datetime | None] = []
+        self.pretrained: Memory | None = None
         self._features = GrowingRows(torch.float32)
         self._foods = GrowingRows(torch.long)
         self._instants = GrowingRows(torch.float64)

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from fitting import quiet_trainer
 
 from pf_lightning import PatternDataModule, PersonalFoodModule
+from pf_lightning.classifiers import BlendedPersonal, Personal
 from pf_lightning.encoders import Embedder, MovingEncoder, TimmEncoder
 from pf_lightning.seeding import seeded
 from pf_lightning.simulation.plates import write_plates_diary
@@ -126,6 +127,16 @@ def test_the_papers_tiny_steps_move_the_weights_and_the_memory_follows(tiny_enco
     assert [row["step"] for row in module.diagnostics] == list(range(2, 21))
     assert 0 < drifts[0] < drifts[-1]
     assert torch.equal(module.memory.features, module.learner.embed(range(20)))
+
+
+def test_the_blend_runs_from_the_frozen_answer_to_the_adapted_one(tiny_encoder, plates):
+    rules = {"adapted": Personal(), "none": BlendedPersonal(0), "all": BlendedPersonal(1)}
+    outcomes = run(tiny_encoder, plates, classifiers=rules, ssl=BarlowTwins(1.0, width=32), batch_size=4).outcomes
+    outcomes += run(tiny_encoder, plates, classifiers={"frozen": Personal()}).outcomes
+    unknown = {name: [o.unknown for o in outcomes if o.method == name] for name in [*rules, "frozen"]}
+    assert unknown["none"] == pytest.approx(unknown["frozen"], abs=1e-5)
+    assert unknown["all"] == pytest.approx(unknown["adapted"], abs=1e-5)
+    assert unknown["all"] != pytest.approx(unknown["frozen"], abs=1e-3)
 
 
 @pytest.mark.parametrize("stored_views", [None, 0, 2])

@@ -29,9 +29,16 @@ class SlidingWindowMemory(Callback):
         self.diagnostics = []
         self.in_step = False
 
+    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+        if pl_module.learner is not None:
+            labels = [record.label for record in pl_module.pattern[: len(self.memory)]]
+            self.memory.pretrained = Memory.of(pl_module.pretrained_features[: len(labels)], labels, self.memory.times)
+
     @torch.no_grad()
     def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Record, batch_idx: int) -> None:
         self.memory.add(outputs["feature"], batch.label, batch.eaten_at)
+        if self.memory.pretrained is not None:
+            self.memory.pretrained.add(pl_module.pretrained_features[batch.step - 1], batch.label, batch.eaten_at)
         if outputs["ssl_loss"] is not None:
             learner = pl_module.learner
             if learner.refresh_due:

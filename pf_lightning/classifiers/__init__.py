@@ -1,6 +1,7 @@
 """Memory and feature to scores."""
 
 from pf_lightning.classifiers.base import Classifier, Query, Scores
+from pf_lightning.classifiers.blend import BlendedPersonal
 from pf_lightning.classifiers.cnn import FixedCNN
 from pf_lightning.classifiers.context import Context, KnownFoods, Stream
 from pf_lightning.classifiers.neighbours import MostFrequent, NearestClassMean, NearestNeighbour
@@ -12,6 +13,7 @@ from pf_lightning.classifiers.window import SlidingWindow
 __all__ = [
     "SPC",
     "SVMIL",
+    "BlendedPersonal",
     "Classifier",
     "Context",
     "FixedCNN",
