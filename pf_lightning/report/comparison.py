@@ -79,7 +79,7 @@ class Block:
     def labels(self) -> list[str]:
         """The rows' names in a legend."""
         uses = Counter(row.method for row in self.rows)
-        alone = max(uses.values()) == 1 and len({(row.run.encoder, row.run.update) for row in self.rows}) == 1
+        alone = max(uses.values()) == 1 and len({row.run.encoder for row in self.rows}) == 1
         return [row.method if alone else f"{row.method} ({row.run.name})" for row in self.rows]
 
 
