@@ -10,6 +10,8 @@ from torch import Tensor
 
 from pf_lightning.labels import food_key
 
+_ROWS_WORTH_SPLITTING = 512
+
 
 class GrowingRows:
     """A tensor that gains a row in amortised constant time."""
@@ -115,6 +117,18 @@ class Memory:
         """Take every record's feature anew, after the encoder has moved."""
         self.features.copy_(features)
         self.sums.zero_().index_add_(0, self.foods, self.features)
+
+    def cosines(self, feature: Tensor, first: int = 0) -> Tensor:
+        """A unit-length feature's cosine to each record from position `first` on."""
+        rows = self.features[first:] if first else self.features
+        count, dim = rows.shape
+        if count < _ROWS_WORTH_SPLITTING:
+            return rows @ feature
+        # torch's matrix-vector product uses one core on some processors; a batch of two halves uses two.
+        half = (count + 1) // 2
+        halves = rows.as_strided((2, dim, half), ((count - half) * dim, 1, dim))
+        early, late = torch.bmm(feature.expand(2, 1, dim), halves)[:, 0]
+        return torch.cat([early[: count - half], late])
 
     def best_per_food(self, values: Tensor, first: int = 0) -> Tensor:
         """Each food's highest value, given one for each record from position `first` on; -inf where it has none."""

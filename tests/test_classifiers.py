@@ -158,6 +158,14 @@ def test_tuning_improves_defaults_and_keeps_the_users_settings(tiny_encoder):
     assert chosen["base.weight"] == window.base.weight
 
 
+@pytest.mark.parametrize("records", [5, 600, 601])
+@pytest.mark.parametrize("first", [0, 3, -555])
+def test_cosines_in_short_and_long_memories(records, first):
+    person = stream(10, records=records)
+    memory, feature = Memory.of(person.features, person.labels, person.times), person.features[2]
+    torch.testing.assert_close(memory.cosines(feature, first), person.features[first:] @ feature)
+
+
 def test_re_embedding_equals_a_new_memory():
     old, new = stream(8, records=100), stream(9, records=100)
     memory = Memory.of(old.features, old.labels, old.times)

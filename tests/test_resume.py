@@ -92,8 +92,11 @@ def test_a_full_disk_leaves_the_last_good_state(tiny_weights, plates, tmp_path, 
 
 
 def start(arguments, out):
-    """The real command, returned once it has claimed its folder."""
+    """The real command, returned once it has saved a new checkpoint."""
+    # A shell's background job ignores Ctrl-C, and so would its children, unless it has a handler as they start.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen([sys.executable, "-m", "pf_lightning", *arguments], stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, handler)
     seen = {path: path.stat().st_mtime_ns for path in out.glob("people/*.ckpt")}
     while process.poll() is None and not any(changed(path, seen) for path in out.glob("people/*.ckpt")):
         time.sleep(0.01)

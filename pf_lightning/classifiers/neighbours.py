@@ -12,7 +12,7 @@ class NearestNeighbour(Classifier):
     def predict(self, query: Query, memory: Memory) -> Scores:
         if not len(memory):
             return Scores.nothing()
-        return Scores(tuple(memory.labels), memory.best_per_food(memory.features @ query.feature))
+        return Scores(tuple(memory.labels), memory.best_per_food(memory.cosines(query.feature)))
 
 
 class NearestClassMean(Classifier):

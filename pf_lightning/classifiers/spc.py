@@ -45,7 +45,7 @@ class SPC(Classifier):
         labels, positions = self.known.beside(memory)
         own = torch.full((len(labels),), _NO_MATCH)
         if len(memory):
-            own.scatter_reduce_(0, memory.foods, memory.features @ query.feature, "amax")
+            own.scatter_reduce_(0, memory.foods, memory.cosines(query.feature), "amax")
         return labels, positions, own
 
 

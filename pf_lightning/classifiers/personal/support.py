@@ -45,7 +45,7 @@ class Support:
         ranking, chosen = np.arange(len(memory.labels)), memory.records_of
         if len(memory) > MAX_PHOTOS or len(ranking) > MAX_FOODS:
             cosines = torch.full((len(memory),), -1.0)
-            cosines[-_SEARCHED:] = memory.features[-_SEARCHED:] @ feature
+            cosines[-_SEARCHED:] = memory.cosines(feature, -_SEARCHED)
             ranking = _ranking(feature, cosines, memory)
             chosen = _thin([memory.records_of[food] for food in ranking[:MAX_FOODS]], cosines.numpy())
         foods = ranking[:MAX_FOODS]
