@@ -32,9 +32,10 @@ def embedding_floor(diary: str) -> list[float]:
 
 
 def step(diary: str, first: str, steps: str, *configs: str) -> list[float]:
-    """The paper's step in mid-stream, through the real module and Trainer, after one update that warms up."""
-    options = [f"--config={config}" for config in configs]
-    module = PersonalFoodModule(**instantiate(parse_fit([*options, "--model.update_from", first]), "model"))
+    """The paper's step in mid-stream, through the real module and Trainer, after a first re-embedding that warms up."""
+    config = parse_fit([f"--config={name}" for name in configs])
+    config.model.update_from = max(2, int(first) + 1 - config.model.refresh_every)
+    module = PersonalFoodModule(**instantiate(config, "model"))
     data, clock = (
         PatternDataModule(diary, people=_first_person(diary), max_records=int(first) + int(steps)),
         StepClock(),
