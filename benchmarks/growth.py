@@ -26,7 +26,7 @@ def classifier_rows() -> Iterator[list[str]]:
     """Predict and remember one 768-long feature, among up to 1,000 foods."""
     rules = {"1-NN": NearestNeighbour(), "window": SlidingWindow(), "personal_open": Personal("known")}
     context = Context(Embedder(SiglipEncoder()))
-    names = [*shipped_vocabulary()[:700], *(f"dish {number}" for number in range(300))]
+    names = [*shipped_vocabulary()[:500], *(f"dish {number}" for number in range(500))]
     generator = torch.Generator().manual_seed(0)
     centres = torch.randn(len(names), 768, generator=generator)
     for name, rule in rules.items():
