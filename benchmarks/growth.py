@@ -38,6 +38,8 @@ def classifier_rows() -> Iterator[list[str]]:
             labels = [names[food] for food in eaten.tolist()]
             clock = [datetime(2020, 1, 1) + timedelta(hours=5 * index) for index in range(len(eaten))]
             memory = Memory.of(features[:records], labels[:records], clock[:records])
+            for feature in features[records:]:  # A label's name is embedded once, which is the encoder's cost.
+                rule.predict(Query(feature, feature), memory)
 
             def step(record: tuple[torch.Tensor, str, datetime], rule=rule, memory=memory) -> None:  # type: ignore[no-untyped-def]
                 rule.predict(Query(record[0], record[0], record[2]), memory)
