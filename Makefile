@@ -4,24 +4,31 @@ BIN := $(VENV)/bin
 PF := $(BIN)/python -m pf_lightning
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-slow test-bolts lint table1 food101 bench bench-growth
+.PHONY: install demo test test-slow test-lowest test-bolts lint names table1 food101 bench bench-growth
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet 'pip>=25.1'
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[dev]' $(PIP_OPTIONS)
 	touch $@
 
 demo: $(INSTALLED)
 	$(PF) fit --config demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -m slow
+
+# Every test, in a second environment that has each dependency but torch at its lower bound.
+test-lowest:
+	mkdir -p .venv-lowest
+	sed -nE '/^dependencies/,/^]/s/^ *"([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml \
+		| grep -vE '^torch(vision)?=' > .venv-lowest/bounds.txt
+	$(MAKE) $(or $(GOALS),test test-slow) VENV=.venv-lowest PIP_OPTIONS='--constraint .venv-lowest/bounds.txt'
 
 # Without its dependencies, so that the overlay uses the environment's torch.
 .bolts/.installed: $(INSTALLED)
@@ -34,7 +41,12 @@ test-bolts: .bolts/.installed
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+# After a change to the shipped vocabulary or to the default model.
+names: $(INSTALLED)
+	$(BIN)/python -m pf_lightning.encoders.rebuild_names
 
 # make table1 DATA=DIR [ENCODER=name-or-file] [ROWS="a.yaml b.yaml"] [SETTING=full|reduced] [PEOPLE=3] [OUT=DIR]
 table1: $(INSTALLED)

@@ -13,10 +13,12 @@ from PIL import Image
 
 from benchmarks.measuring import measure, median_seconds
 from pf_lightning.classifiers import Context, NearestNeighbour, Personal, Query, SlidingWindow
+from pf_lightning.core.meal import Photo
+from pf_lightning.core.memory import Memory
 from pf_lightning.data.vocabulary import shipped_vocabulary
 from pf_lightning.encoders import Embedder, SiglipEncoder, TimmEncoder
-from pf_lightning.memory import Memory
-from pf_lightning.terminal import print_table
+from pf_lightning.files.terminal import print_table
+from pf_lightning.learning.learner import Learner
 
 SMALL_ENCODER = ("--model.encoder.name", "timm/resnet18.a1_in1k", "--model.encoder.image_size", 32)
 SHORT_SSL = ("--config", "paper_simsiam", "--model.train_from", "last", "--model.batch_size", 2)
@@ -37,13 +39,15 @@ def classifier_rows() -> Iterator[list[str]]:
             features = F.normalize(centres[eaten] + torch.randn(len(eaten), 768, generator=generator), dim=1)
             labels = [names[food] for food in eaten.tolist()]
             clock = [datetime(2020, 1, 1) + timedelta(hours=5 * index) for index in range(len(eaten))]
-            memory = Memory.of(features[:records], labels[:records], clock[:records])
+            learner = Learner({name: rule})
+            learner.memory = Memory.of(features[:records], labels[:records], clock[:records])
             for feature in features[records:]:  # A label's name is embedded once, which is the encoder's cost.
-                rule.predict(Query(feature, feature), memory)
+                learner.answer(Query(feature, feature))
 
-            def step(record: tuple[torch.Tensor, str, datetime], rule=rule, memory=memory) -> None:  # type: ignore[no-untyped-def]
-                rule.predict(Query(record[0], record[0], record[2]), memory)
-                memory.add(*record)
+            def step(record: tuple[torch.Tensor, str, datetime], learner: Learner = learner) -> None:
+                shown = learner.show(Photo(), record[0], record[2])
+                learner.answer(shown.query)
+                learner.tell(shown, [record[1]])
 
             times.append(median_seconds(step, zip(features[records:], labels[records:], clock[records:], strict=True)))
         yield [

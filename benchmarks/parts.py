@@ -2,6 +2,7 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,15 @@ from pytorch_lightning import Trainer
 
 from benchmarks.measuring import StepClock, median_seconds, now
 from pf_lightning import PatternDataModule, PersonalFoodModule, Personalizer
-from pf_lightning.classifiers import NearestNeighbour, Query, Stream
+from pf_lightning.classifiers import NearestNeighbour
+from pf_lightning.core.meal import Photo
 from pf_lightning.data.diary import read_diary
+from pf_lightning.data.options import DataOptions
 from pf_lightning.encoders import Embedder, MovingEncoder, SiglipEncoder, TimmEncoder
+from pf_lightning.encoders.hardware import choose_device, chunk_size
 from pf_lightning.experiments.config import instantiate, parse_fit
-from pf_lightning.hardware import chunk_size, default_device
-from pf_lightning.memory import Memory
+from pf_lightning.learning.learner import Learner
+from pf_lightning.learning.streams import Stream
 
 
 def embedding_floor(diary: str) -> list[float]:
@@ -48,7 +52,7 @@ def step(diary: str, first: str, steps: str, *configs: str) -> list[float]:
 
 def step_floor(diary: str, records: str) -> list[float]:
     """The bare encoder on ready tensors: 64 photos forward and backward, and the history forward."""
-    encoder = MovingEncoder(TimmEncoder(), None, default_device())
+    encoder = MovingEncoder(TimmEncoder(), None, choose_device())
     pixels = torch.randint(256, (max(64, int(records)), 3, 224, 224), dtype=torch.uint8, device=encoder.device)
 
     def work(_: int) -> None:
@@ -61,7 +65,7 @@ def step_floor(diary: str, records: str) -> list[float]:
 
 def personalizer(diary: str) -> list[float]:
     """`predict` after one person's records, and decoding plus one forward pass, taking turns on other photos."""
-    mine, theirs, *_ = read_diary(diary, max_records=300).patterns.values()
+    mine, theirs, *_ = read_diary(DataOptions(diary, max_records=300)).patterns.values()
     me, embedder = Personalizer(), Embedder(SiglipEncoder())
     for record in mine:
         me.learn(record.photo.path, record.label)
@@ -78,20 +82,19 @@ def neighbours(diary: str, records: str) -> list[float]:
     from river import evaluate, metrics
     from river import neighbors as river_neighbours
 
-    stream, history = Stream.of(list(read_diary(diary).records()), Embedder(TimmEncoder())), int(records)
-    pairs = [
-        (stream.features[i % len(stream.labels)], stream.labels[i % len(stream.labels)]) for i in range(history + 200)
-    ]
-    memory, rule = Memory(), NearestNeighbour()
+    stream = Stream.of(list(read_diary(DataOptions(diary)).records()), Embedder(TimmEncoder()))
+    history, learner = int(records), Learner({"1nn": NearestNeighbour()})
+    pairs = list(islice(cycle(zip(stream.features, (r.label for r in stream.records), strict=True)), history + 200))
     engine = river_neighbours.LazySearch(len(pairs), dist_func=lambda a, b: 1 - float(a["f"] @ b["f"]))
     peer = river_neighbours.KNNClassifier(n_neighbors=1, engine=engine)
     for feature, label in pairs[:history]:
-        memory.add(feature, label)
+        learner.tell(learner.show(Photo(), feature), [label])
         peer.learn_one({"f": feature.numpy()}, label)
     started = now()
     for feature, label in pairs[history:]:
-        _ = rule.predict(Query(feature, feature), memory).best
-        memory.add(feature, label)
+        shown = learner.show(Photo(), feature)
+        _ = learner.answer(shown.query)["1nn"].best
+        learner.tell(shown, [label])
     between = now()
     evaluate.progressive_val_score(
         [({"f": f.numpy()}, label) for f, label in pairs[history:]], peer, metrics.Accuracy()

@@ -10,21 +10,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pf_lightning.classifiers import Classifier, Context, NearestNeighbour, Stream
+from pf_lightning.classifiers import Classifier, Context, NearestNeighbour
 from pf_lightning.classifiers.personal import Personal
 from pf_lightning.classifiers.personal.background import Background
 from pf_lightning.classifiers.personal.evidence import Comparison
 from pf_lightning.classifiers.personal.fitting import Examples, fit_scorers
 from pf_lightning.classifiers.personal.names import Lexicon
 from pf_lightning.classifiers.personal.scoring import Weights
+from pf_lightning.core.labels import food_key
 from pf_lightning.data.diary import read_diary
+from pf_lightning.data.options import DataOptions
 from pf_lightning.data.vocabulary import read_vocabulary, shipped_vocabulary
 from pf_lightning.encoders import Embedder, TimmEncoder
-from pf_lightning.experiments.calibration import choose_patterns, examples_of
 from pf_lightning.experiments.config import instantiate, parse_fit
-from pf_lightning.experiments.scores import method_figures
-from pf_lightning.labels import food_key
-from pf_lightning.terminal import print_table
+from pf_lightning.experiments.person import prediction_table
+from pf_lightning.experiments.results import MethodFigures
+from pf_lightning.experiments.summary import method_figures
+from pf_lightning.files.terminal import print_table
+from pf_lightning.learning.calibration import choose_patterns, examples_of
+from pf_lightning.learning.streams import Stream
 
 PEOPLE = {
     "patterns": (["patterns.csv"], ["*"]),
@@ -40,7 +44,7 @@ KINDS = {
     "+ name profiles": ("profile",),
     "+ the labels' names": ("names",),
 }
-read_once = cache(read_diary)
+read_once = cache(lambda path: read_diary(DataOptions(str(path))))
 
 
 @cache
@@ -57,25 +61,23 @@ def streams_of(data: Path, people: str, config: str) -> list[Stream]:
     return [Stream.of(pattern, embedder_of(config)) for pattern in patterns]
 
 
-def figures(classifier: Classifier, context: Context, streams: Sequence[Stream]) -> dict:
+def figures(classifier: Classifier, context: Context, streams: Sequence[Stream]) -> MethodFigures:
+    """Through the learner, the scoring and the metric that `fit` uses."""
     classifier.prepare(context)
-    rows = []
-    for person, stream in enumerate(streams):
-        for step, (query, memory, label) in enumerate(stream.replay(), 1):
-            scores = classifier.predict(query, memory)
-            rank = scores.rank(label)
-            probability = float(scores.values.max()) if scores.labels and scores.unknown is not None else None
-            rows.append((person, step, rank == 1, rank, probability, scores.unknown))
-    return method_figures(pd.DataFrame(rows, columns=["person", "step", "hit", "rank", "probability", "unknown"]))
+    rows = pd.concat([prediction_table(stream.outcomes({"only": classifier}), Path()) for stream in streams])
+    return method_figures(rows.reset_index(), classifier.candidates, len(streams))
 
 
 def targets(data: Path) -> None:
     patterns = streams_of(data, "patterns", "personal")
-    foods = sorted({food_key(label) for stream in patterns for label in stream.labels})
+    foods = sorted({food_key(record.label) for stream in patterns for record in stream.records})
     chance = random.Random(0)
     removed = set(chance.sample(foods, round(0.3 * len(foods))))
     codes = {food: f"f{code:03}" for code, food in enumerate(chance.sample(foods, len(foods)))}
-    coded = [replace(stream, labels=[codes[food_key(label)] for label in stream.labels]) for stream in patterns]
+    coded = [
+        replace(stream, records=[replace(r, foods=(codes[food_key(r.label)],)) for r in stream.records])
+        for stream in patterns
+    ]
     vocabulary = read_vocabulary(data / "vocabulary.txt")
     reduced = [name for name in vocabulary if food_key(name) not in removed]
     cases = [
@@ -94,14 +96,14 @@ def targets(data: Path) -> None:
     for config, diary, candidates, names, given in cases:
         streams = given or streams_of(data, diary, config)
         context = Context(embedder_of(config), vocabulary=names)
-        nearest = figures(NearestNeighbour(), context, streams)["final"] if given is None else None
+        nearest = figures(NearestNeighbour(), context, streams).final if given is None else None
         ours = figures(Personal(candidates), context, streams)
-        last = list(ours["accuracy"].values())[-1]
-        shares = [nearest, ours["final"], last["std"], last["ceiling"], ours["top5"]]
+        last = list(ours.accuracy.values())[-1]
+        shares = [nearest, ours.final, last.std, last.ceiling, ours.top5]
         rows.append(
             [config, diary, candidates]
             + ["" if share is None else f"{100 * share:.1f}" for share in shares]
-            + ["" if ours[name] is None else f"{ours[name]:.3f}" for name in ("calibration_error", "unknown_auroc")]
+            + ["" if value is None else f"{value:.3f}" for value in (ours.calibration_error, ours.unknown_auroc)]
         )
     print_table(
         ["encoder of", "diary", "candidates", "1-NN", "accuracy", "sd", "ceiling", "top-5", "ECE", "AUROC"], rows
@@ -124,7 +126,7 @@ def ablation(data: Path) -> None:
         for people in ("patterns", "d12-d23"):
             streams = streams_of(data, people, config)
             shares = np.mean([accuracies(stream, fitted, lexicon) for stream in streams], 0)
-            nearest = figures(NearestNeighbour(), context, streams)["final"]
+            nearest = figures(NearestNeighbour(), context, streams).final
             rows.append([config, people] + [f"{100 * share:.1f}" for share in (nearest, *shares)])
     print_table(["config", "diary", "1-NN", *KINDS], rows)
 
@@ -132,12 +134,12 @@ def ablation(data: Path) -> None:
 def accuracies(stream: Stream, fitted: Sequence[Weights], lexicon: Lexicon | None) -> np.ndarray:
     """One person's accuracy among seen foods under each set of weights, from evidence gathered once."""
     hits = np.zeros(len(fitted))
-    for query, memory, label in stream.replay():
-        if (food := memory.index.get(food_key(label))) is not None:
+    for query, memory, record in stream.steps():
+        if (food := memory.index.get(food_key(record.label))) is not None:
             comparison = Comparison(query, memory, lexicon and lexicon.background)
             evidence = comparison.evidence(query.eaten_at, memory.labels, lexicon)
             hits += comparison.support.foods[[int(one.logits(evidence)["logged"].argmax()) for one in fitted]] == food
-    return hits / len(stream.labels)
+    return hits / len(stream.records)
 
 
 if __name__ == "__main__":

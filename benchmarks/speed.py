@@ -10,9 +10,9 @@ import pandas as pd
 import torch
 
 from benchmarks.measuring import Measured, measure
-from pf_lightning.hardware import compute_dtype, default_device, precision_name
+from pf_lightning.encoders.hardware import choose_device, compute_dtype, precision_name
+from pf_lightning.files.terminal import print_table, say
 from pf_lightning.simulation.plates import write_plates_collection, write_plates_diary
-from pf_lightning.terminal import print_table, say
 
 Row = tuple[str, str, str, str]
 
@@ -101,7 +101,7 @@ def main() -> None:
             "small": small_rows(diary),
         }
         rows = [line for name in options.only for line in groups[name]]
-    device = default_device()
+    device = choose_device()
     where = torch.cuda.get_device_name(device) if device.type == "cuda" else f"CPU, {torch.get_num_threads()} threads"
     say(f"{diary if options.data else 'Synthetic plates'}; {where}; {precision_name(compute_dtype('auto', device))}")
     print_table(["work", "time", "peak host memory", "ratio"], rows)

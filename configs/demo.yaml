@@ -5,7 +5,7 @@ model:
   encoder:
     class_path: pf_lightning.encoders.TimmEncoder
     init_args:
-      name: timm/resnet18.a1_in1k
+      name: timm/resnet18.a1_in1k@491b427b45c94c7fb0e78b5474cc919aff584bbf
       image_size: 64
   ssl:
     class_path: pf_lightning.ssl.BarlowTwins

@@ -3,7 +3,7 @@ model:
   encoder:
     class_path: pf_lightning.encoders.TimmEncoder
     init_args:
-      name: timm/vit_small_patch14_dinov2.lvd142m
+      name: timm/vit_small_patch14_dinov2.lvd142m@4610ca143709d58a633b6397a74412c2c3842454
   classifiers:
     personal_dinov2:
       class_path: pf_lightning.classifiers.Personal

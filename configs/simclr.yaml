@@ -3,7 +3,7 @@ model:
   encoder:
     class_path: pf_lightning.encoders.TimmEncoder
     init_args:
-      name: timm/resnet50.a1_in1k
+      name: timm/resnet50.a1_in1k@767268603ca0cb0bfe326fa87277f19c419566ef
   ssl:
     class_path: pf_lightning.ssl.SimCLR
     init_args:

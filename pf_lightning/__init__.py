@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pf_lightning.data.datamodule import PatternDataModule
-    from pf_lightning.errors import InputError
-    from pf_lightning.metrics import CumulativeAccuracy
-    from pf_lightning.module import PersonalFoodModule
+    from pf_lightning.core.errors import InputError
+    from pf_lightning.lightning.datamodule import PatternDataModule
+    from pf_lightning.lightning.metrics import CumulativeAccuracy
+    from pf_lightning.lightning.module import PersonalFoodModule
     from pf_lightning.personalizer import Personalizer
 
 __version__ = "0.1.0"
@@ -15,10 +15,10 @@ __all__ = ["CumulativeAccuracy", "InputError", "PatternDataModule", "PersonalFoo
 
 # Imported on first use, so that `--help` does not wait for torch, nor an application for Lightning.
 _HOMES = {
-    "CumulativeAccuracy": "metrics",
-    "InputError": "errors",
-    "PatternDataModule": "data.datamodule",
-    "PersonalFoodModule": "module",
+    "CumulativeAccuracy": "lightning.metrics",
+    "InputError": "core.errors",
+    "PatternDataModule": "lightning.datamodule",
+    "PersonalFoodModule": "lightning.module",
     "Personalizer": "personalizer",
 }
 

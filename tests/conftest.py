@@ -53,7 +53,7 @@ def tiny_weights(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "tiny.safetensors"
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        network = build_network(TINY["name"], TINY["image_size"], TINY["norm"], pretrained=False)
+        network = build_network(TINY["name"], TINY["image_size"], TINY["norm"], pretrained=False)[0]
         for layer in network.modules():
             if isinstance(layer, torch.nn.BatchNorm2d):
                 layer.weight.data.uniform_(0.5, 1.5)

@@ -1,14 +1,18 @@
 """Synthetic features for the personal classifier's tests."""
 
 import zlib
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
-from pf_lightning.classifiers import Context, Personal, Stream
-from pf_lightning.labels import food_key
+from pf_lightning.classifiers import Context, Personal
+from pf_lightning.core.labels import food_key
+from pf_lightning.core.meal import PhotoFile
+from pf_lightning.data.records import Record
+from pf_lightning.learning import streams
 
 DIM = 256
 FOODS = ["pho", "dal", "tacos", "injera", "ramen", "paella", "borscht", "laksa"]
@@ -38,6 +42,16 @@ def photo(food, seed, noise=0.5):
     return F.normalize(parts + noise * direction(f"noise {seed}"), dim=0)
 
 
+class Stream(streams.Stream):
+    """Of made-up records."""
+
+    def __init__(self, features, labels, times):
+        meals = enumerate(zip(labels, times, strict=True), 1)
+        records = [Record(PhotoFile(path=Path()), (label,), time, "", t, t, False) for t, (label, time) in meals]
+        super().__init__(records, features)
+        self.labels, self.times = labels, times
+
+
 def stream(foods, labels=None, times=None, noise=0.5, seed=0):
     features = torch.stack([photo(food, (seed, step), noise) for step, food in enumerate(foods)])
     return Stream(features, list(labels or foods), times or [None] * len(foods))
@@ -54,7 +68,7 @@ def prepared(candidates="seen", reads_names=True, weights=None, **context):
 
 
 def accuracy(classifier, pattern, first=0):
-    steps = enumerate(pattern.replay())
+    steps = enumerate(pattern.steps())
     return np.mean(
-        [classifier.predict(query, memory).best == label for t, (query, memory, label) in steps if t >= first]
+        [classifier.predict(query, memory).best == record.label for t, (query, memory, record) in steps if t >= first]
     )

@@ -1,6 +1,5 @@
 """Against the real lightning-bolts, which runs in a process of its own because it needs Lightning 1."""
 
-import inspect
 import os
 import subprocess
 import sys
@@ -16,10 +15,7 @@ from pf_lightning.ssl import BarlowTwins
 
 pytestmark = pytest.mark.bolts
 
-DEFAULTS = {
-    name: inspect.signature(BarlowTwins).parameters[name].default
-    for name in ("lr", "bias_lr", "weight_decay", "momentum", "trust")
-}
+DEFAULTS = {name: getattr(BarlowTwins(), name) for name in ("lr", "bias_lr", "weight_decay", "momentum", "trust")}
 SETTINGS = [DEFAULTS, {"lr": 0.3, "bias_lr": 0.01, "weight_decay": 0.1, "momentum": 0.8, "trust": 0.02}]
 
 

@@ -8,7 +8,7 @@ from pf_lightning.classifiers import Context
 from pf_lightning.classifiers.personal.fitting import fit_scorers
 from pf_lightning.classifiers.personal.scoring import Weights
 from pf_lightning.cli import main
-from pf_lightning.experiments import calibration
+from pf_lightning.learning import calibration
 from pf_lightning.simulation.plates import write_plates_diary
 
 

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from personal_parts import Stream
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -21,11 +22,10 @@ from pf_lightning.classifiers import (
     Query,
     SlidingWindow,
     SPCPlusPlus,
-    Stream,
 )
-from pf_lightning.classifiers.tuning import mean_accuracy, tune
+from pf_lightning.core.memory import Memory
 from pf_lightning.encoders import Embedder
-from pf_lightning.memory import Memory
+from pf_lightning.learning.tuning import mean_accuracy, tune
 
 
 def stream(seed, records=40, foods=6, dim=16, noise=1.0):
@@ -50,7 +50,7 @@ def as_dict(scores):
 
 def test_nearest_neighbour_agrees_with_scikit_learn():
     person = stream(1)
-    for step, (photo, memory, _) in enumerate(person.replay()):
+    for step, (photo, memory, _) in enumerate(person.steps()):
         expected = None
         if step:
             oracle = KNeighborsClassifier(1, metric="cosine").fit(person.features[:step], person.labels[:step])
@@ -80,7 +80,7 @@ def literal_window(features, labels, k, alpha):
 @given(st.integers(0, 10_000), st.integers(1, 6), st.sampled_from([0.0025, 0.3, 1.0]))
 def test_window_equals_the_papers_equations(seed, k, alpha):
     person = stream(seed, records=20, foods=9)
-    for step, (photo, memory, _) in enumerate(person.replay()):
+    for step, (photo, memory, _) in enumerate(person.steps()):
         if step >= k:
             fast = SlidingWindow(alpha, k, start=1).predict(photo, memory).values.double().softmax(0)
             literal = literal_window(list(person.features[: step + 1].double().numpy()), person.labels[:step], k, alpha)
@@ -88,7 +88,7 @@ def test_window_equals_the_papers_equations(seed, k, alpha):
 
 
 def test_window_counts_from_step_50():
-    for step, (photo, memory, _) in enumerate(stream(2, records=52).replay(), 1):
+    for step, (photo, memory, _) in enumerate(stream(2, records=52).steps(), 1):
         same = torch.equal(*(rule.predict(photo, memory).values for rule in (SlidingWindow(), NearestNeighbour())))
         assert same == (step < 50)
 
@@ -123,7 +123,7 @@ def test_base_means_are_compared_with_the_pretrained_feature(tiny_encoder):
 
 
 def test_a_missing_base_set_is_named(tiny_encoder):
-    with pytest.raises(InputError, match=r"--data\.base"):
+    with pytest.raises(InputError, match=r"`data\.base`"):
         prepared(SPC(), tiny_encoder)
 
 
@@ -141,7 +141,7 @@ def test_cnn_is_a_logistic_regression_that_never_learns(tiny_encoder):
     base, person = stream(3, records=90), stream(4)
     cnn = prepared(FixedCNN(decay=1e-2), tiny_encoder, Memory.of(base.features, base.labels, base.times))
     oracle = LogisticRegression(C=1 / (1e-2 * 90), tol=1e-8).fit(base.features, base.labels)
-    assert [cnn.predict(photo, memory).best for photo, memory, _ in person.replay()] == list(
+    assert [cnn.predict(photo, memory).best for photo, memory, _ in person.steps()] == list(
         oracle.predict(person.features)
     )
 

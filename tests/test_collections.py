@@ -1,8 +1,8 @@
 import pytest
 from PIL import Image
 
+from pf_lightning.core.errors import InputError
 from pf_lightning.data.collections import list_collection, list_photos, read_collection
-from pf_lightning.errors import InputError
 
 
 def make(folder, *names):

@@ -9,11 +9,11 @@ import openpyxl
 import pandas as pd
 import pytest
 from PIL import Image
+from reading import read_diary
 
 from pf_lightning.cli import main
-from pf_lightning.data.diary import read_diary
-from pf_lightning.errors import InputError
-from pf_lightning.spreadsheet import write_csv
+from pf_lightning.core.errors import InputError
+from pf_lightning.files.spreadsheet import write_csv
 
 CLEAN = "person,step,image,label\nann,1,im/0.png,crème brûlée\nann,2,im/1.png,007\nNA,1,im/2.png,None\n"
 EXPECTED = [("ann", 1, "0.png", "crème brûlée"), ("ann", 2, "1.png", "007"), ("NA", 1, "2.png", "None")]
@@ -137,7 +137,7 @@ def test_all_problems_come_at_once(write):
         (timed("2024-01-02 08:00", ""), "row 3: eaten_at is empty"),
         (timed("2024-01-02 08:00Z", "2024-01-02 09:00"), "row 3: eaten_at '2024-01-02 09:00' has no UTC offset"),
         (timed("2024-01-02 08:00", "2024-01-02"), "row 3: eaten_at '2024-01-02' has no time of day"),
-        (timed("01/02/2024", "02/01/2024"), "2024-02-01 or 2024-01-02, and 1 more like it. Give --data.day_first"),
+        (timed("01/02/2024", "02/01/2024"), "2024-02-01 or 2024-01-02, and 1 more like it. Give `data.day_first`"),
         (timed("13/01/2024", "01/14/2024", "01/02/2024"), "row 4: eaten_at '01/02/2024' could be"),
         (timed("24/01/02", "24/01/03"), "the day or with the year"),
     ],

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from reading import read_diary
 
-from pf_lightning.data.diary import read_diary
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
 from pf_lightning.data.times import parse_time
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
-from pf_lightning.spreadsheet import guard_cell
+from pf_lightning.files.spreadsheet import guard_cell
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0") | st.sampled_from("\",;\t\n'="), max_size=8)
 TIMES = st.datetimes(datetime(1990, 1, 1), datetime(2060, 1, 1)).map(lambda time: time.replace(microsecond=0))

@@ -1,7 +1,7 @@
 import pytest
 
+from pf_lightning.core.errors import InputError
 from pf_lightning.data.times import parse_time
-from pf_lightning.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import shutil
 import pytest
 import torch
 import torch.nn.functional as F
+from reading import read_diary
 
 from pf_lightning import InputError
-from pf_lightning.data.diary import read_diary
 from pf_lightning.data.inspection import inspect_photos
-from pf_lightning.encoders import Embedder, MovingEncoder, TimmEncoder
+from pf_lightning.encoders import Embedder, Encoder, MovingEncoder, TimmEncoder
 from pf_lightning.encoders.timm_encoder import build_network
 from pf_lightning.encoders.weights import write_weights
 
@@ -78,7 +78,7 @@ def test_changed_weights_preprocessing_or_precision_miss_the_cache(tiny_weights,
     Embedder(build()).embed_photos(photos[:1])
     nudged = build()
     nudged.network.bn1.running_mean[0] += 1
-    for other in (nudged, build(crop=None), build(image_size=48), build(power=0.5), build(precision="bf16")):
+    for other in (nudged, build(crop=None), build(image_size=48), build(precision="bf16")):
         embedder, batches = counting(other)
         embedder.embed_photos(photos[:1])
         assert batches
@@ -123,7 +123,9 @@ def test_only_layers_from_the_named_one_train(tiny_weights, layer):
 
 def test_a_group_norm_network_keeps_it(tmp_path):
     description = {"name": "test_resnet", "norm": "group", "image_size": 32}
-    write_weights(tmp_path / "gn.safetensors", build_network("test_resnet", 32, "group", pretrained=False), description)
+    write_weights(
+        tmp_path / "gn.safetensors", build_network("test_resnet", 32, "group", pretrained=False)[0], description
+    )
     kinds = {type(layer) for layer in TimmEncoder(weights=str(tmp_path / "gn.safetensors")).modules()}
     assert torch.nn.GroupNorm in kinds and torch.nn.BatchNorm2d not in kinds
     with pytest.raises(InputError, match="GroupNorm destroys"):
@@ -159,3 +161,22 @@ def test_no_network_is_one_line_and_never_random_weights(monkeypatch, tmp_path):
     with pytest.raises(InputError, match=r"cannot load the pretrained weights of timm/test_resnet") as refusal:
         TimmEncoder("timm/test_resnet.r160_in1k")
     assert "\n" not in str(refusal.value)
+
+
+def test_another_power_embeds_nothing_again(tiny_weights, photos, cache):
+    plain = Embedder(TimmEncoder(weights=str(tiny_weights))).embed_photos(photos[:3])
+    rooted, batches = counting(TimmEncoder(weights=str(tiny_weights), power=0.5))
+    torch.testing.assert_close(rooted.embed_photos(photos[:3]), F.normalize(plain.sqrt()))
+    assert not batches and not rooted.space.matches(Embedder(TimmEncoder(weights=str(tiny_weights))).space)
+
+
+def test_encoders_without_torch_weights_are_told_apart():
+    def space(name, shift):
+        class Outside(Encoder):
+            def forward(self, images):
+                return F.adaptive_avg_pool2d(images.roll(shift, 1), 2).flatten(1)
+
+        return Embedder(Outside(name, 12)).space
+
+    assert space("mine", 0).matches(space("mine", 0))
+    assert not space("mine", 0).matches(space("mine", 1)) and not space("mine", 0).matches(space("yours", 0))

@@ -3,14 +3,14 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
+from reading import read_diary
 
 from pf_lightning.cli import main
-from pf_lightning.data.diary import read_diary
+from pf_lightning.core.seeding import seeded
 from pf_lightning.encoders import MovingEncoder, TimmEncoder
 from pf_lightning.experiments.results import load_run
-from pf_lightning.seeding import seeded
 from pf_lightning.ssl import BYOL, RandomDualInstance, SimCLR, VICReg
-from pf_lightning.ssl.learner import Learner, Schedule, spread
+from pf_lightning.ssl.update import Adapter, Schedule, spread
 
 CPU = torch.device("cpu")
 
@@ -44,13 +44,13 @@ def test_byols_teacher_is_a_separate_network_that_follows_the_encoder(tiny_encod
 
 
 @torch.no_grad()
-def measure(learner):
+def measure(adapter):
     """The mean loss of four fixed batches, and the spread of the features and of their projections."""
     with seeded("measure"):
-        batches = [zip(*learner.sampler.pairs(learner.history, 16), strict=True) for _ in range(4)]
-        losses = [learner.method.loss(learner.encoder, *map(learner.replay.augmented, sides)) for sides in batches]
-    features = learner.encoder(learner.replay.plain(range(len(learner.history))))
-    projections = learner.method.projector(features)
+        batches = [zip(*adapter.sampler.pairs(adapter.history, 16), strict=True) for _ in range(4)]
+        losses = [adapter.method.loss(adapter.encoder, *map(adapter.replay.augmented, sides)) for sides in batches]
+    features = adapter.encoder(adapter.replay.plain(range(len(adapter.history))))
+    projections = adapter.method.projector(features)
     return float(torch.stack(losses).mean()), spread(F.normalize(features)), spread(F.normalize(projections))
 
 
@@ -59,13 +59,12 @@ def measure(learner):
 def test_the_loss_falls_on_real_photos_without_collapse(kind, least_fall, food_photos):
     pattern = read_diary(food_photos / "patterns.csv", people=["p01"], max_records=64).patterns["p01"]
     encoder = TimmEncoder("timm/resnet18.a1_in1k", image_size=64, precision="fp32")
-    untrained, trained = (Learner(encoder, kind(), RandomDualInstance(), Schedule(16, "last"), 0, CPU) for _ in "ab")
-    optimizer = trained.make_optimizer()
+    untrained, trained = (Adapter(encoder, kind(), RandomDualInstance(), Schedule(16, "last"), 0, CPU) for _ in "ab")
     for record in pattern:
-        for learner in (untrained, trained):
-            learner.see(record.photo.path)
-            learner.tell(record.label)
-        trained.update(optimizer)
+        for adapter in (untrained, trained):
+            adapter.see(record.photo.path)
+            adapter.tell(record.step - 1, record.label)
+        trained.update()
     before, after = measure(untrained), measure(trained)
     print(kind.__name__, *(f"{old:.2f} → {new:.2f}" for old, new in zip(before, after, strict=True)), sep=" | ")
     assert after[0] < before[0] - least_fall

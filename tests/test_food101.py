@@ -5,10 +5,10 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from reading import read_diary
 from torchvision.datasets import Food101
 
 from pf_lightning.cli import main
-from pf_lightning.data.diary import read_diary
 from pf_lightning.simulation.food101 import download_food101
 
 

@@ -14,8 +14,8 @@ from pf_lightning.classifiers import NearestNeighbour, Personal, Query
 from pf_lightning.classifiers.personal.photos import _discriminant, cosines_among
 from pf_lightning.classifiers.personal.scoring import SHIPPED
 from pf_lightning.classifiers.personal.support import MAX_FOODS, MAX_PHOTOS, Support
-from pf_lightning.errors import InputError
-from pf_lightning.memory import Memory
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.memory import Memory
 
 MONDAY = datetime(2024, 1, 1)
 
@@ -161,10 +161,10 @@ def test_known_candidates_need_an_encoder_that_reads_names():
     ("damage", "message"),
     [
         (lambda content: content.update(version=99), "version 99"),
-        (lambda content: content.pop("format"), "not a weights file"),
+        (lambda content: content.pop("format"), "no weights file"),
         (lambda content: content["scorers"].pop("unknown"), "wrong scorers"),
         (lambda content: content["scorers"]["logged"]["bias"].pop(), "wrong shape"),
-        (lambda content: content["scorers"]["logged"]["bias"].__setitem__(0, float("nan")), "not finite"),
+        (lambda content: content["scorers"]["logged"]["bias"].__setitem__(0, float("nan")), "finite number"),
         (lambda content: (rows := content["scorers"]["logged"]["weight"]).update(smell=rows["photos.mean"]), "smell"),
     ],
 )

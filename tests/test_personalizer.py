@@ -12,14 +12,15 @@ import pytest
 import torch
 from personalizer_parts import Colours, made_up, own, write_config
 from PIL import Image
+from reading import read_diary
 
 from pf_lightning import InputError, Personalizer
 from pf_lightning.cli import main
-from pf_lightning.data.diary import read_diary
 from pf_lightning.data.vocabulary import shipped_vocabulary
 from pf_lightning.encoders.weights import read_weights
 from pf_lightning.experiments.results import load_run
 from pf_lightning.personalizer import Embedding, sharing
+from pf_lightning.personalizer.recipe import Recipe
 
 METHODS = {
     "1nn": own("NearestNeighbour"),
@@ -107,7 +108,7 @@ def test_a_path_bytes_an_image_and_a_kept_embedding_are_one_photo(me, pattern):
 def test_an_embedding_of_another_encoder_is_refused_by_name(me, pattern):
     foreign = Personalizer(encoder=COLOURS).embed(pattern[0].photo.path)
     assert len(foreign.to_bytes()) < 4000
-    with pytest.raises(InputError, match=r"made with the encoder colours .* this is test_resnet"):
+    with pytest.raises(InputError, match=r"made with the encoder colours, and this is test_resnet"):
         me.learn(foreign, "dal")
     with pytest.raises(InputError, match="colours"):
         me.predict(foreign)
@@ -231,8 +232,8 @@ def test_racing_threads_load_once_and_changed_weights_load_anew(tiny_weights, tm
     weights = tmp_path / "own.safetensors"
     weights.write_bytes(tiny_weights.read_bytes())
     config = write_config(tmp_path, {"svmil": METHODS["svmil"]}, weights)
-    built, instantiate = [], sharing.instantiate
-    monkeypatch.setattr(sharing, "instantiate", lambda part, spec: built.append(part) or instantiate(part, spec))
+    built, build = [], Recipe.build
+    monkeypatch.setattr(Recipe, "build", lambda recipe, part: built.append(part) or build(recipe, part))
     with ThreadPoolExecutor(8) as pool:
         people = list(pool.map(Personalizer, [config] * 8))
     people.append(Personalizer.load(people[0].to_bytes(), weights=weights))
@@ -247,7 +248,7 @@ def test_racing_threads_load_once_and_changed_weights_load_anew(tiny_weights, tm
     content[-4] ^= 1
     weights.write_bytes(content)
     os.utime(weights, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert Personalizer(config).embedder.fingerprint != people[0].embedder.fingerprint
+    assert Personalizer(config).embedder.space != people[0].embedder.space
 
 
 def test_sharing_is_bounded_and_a_failed_build_evicts_nothing():

@@ -1,10 +1,11 @@
 import errno
+import inspect
 import os
 import pickle
 import sys
-from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,15 +14,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from personalizer_parts import Colours, made_up, own, write_config
 from PIL import Image
+from test_pinned import Small, write_inputs
 
-from pf_lightning import InputError, Personalizer
+from pf_lightning import InputError, Personalizer, classifiers, encoders
+from pf_lightning.core.labels import food_key
 from pf_lightning.encoders.timm_encoder import build_network
 from pf_lightning.encoders.weights import write_weights
-from pf_lightning.labels import food_key
-from pf_lightning.personalizer import container, sharing
-from pf_lightning.personalizer.config import read_settings, resolve
-from pf_lightning.personalizer.state import State
-from pf_lightning.personalizer.trust import for_saving, needed_from_caller
+from pf_lightning.experiments.config import parse_fit
+from pf_lightning.personalizer import Embedding, container
+from pf_lightning.personalizer.parts import as_part
+from pf_lightning.personalizer.recipe import Recipe, make_recipe, stored_part
+from pf_lightning.personalizer.state import STATE, read_state
 
 FIXTURE = Path(__file__).parent / "fixtures/state-v1.pf"
 COLOURS = Colours()
@@ -40,8 +43,10 @@ def me(config):
     return me
 
 
-def altered(me, **changes):
-    return replace(State.from_bytes(me.to_bytes(), "state"), **changes).to_bytes()
+def altered(me, features=None, **changes):
+    saved, own, _ = read_state(me.to_bytes())
+    unchecked = SimpleNamespace(name="state", dump=lambda _: STATE.dump(saved) | changes)
+    return container.pack(unchecked, None, (own if features is None else features).numpy())
 
 
 zones = st.none() | st.integers(-720, 840).map(lambda minutes: timezone(timedelta(minutes=minutes)))
@@ -125,24 +130,22 @@ def test_damage_anywhere_is_named(me):
     packed = me.to_bytes()
     for place in range(len(packed)):
         for damaged in (packed[:place], packed[:place] + bytes([packed[place] ^ 1]) + packed[place + 1 :]):
-            with pytest.raises(InputError, match=r"^me\.pf: .*(damaged|format version 0)"):
-                State.from_bytes(damaged, "me.pf")
+            with pytest.raises(InputError, match=r"^the state: .*damaged"):
+                read_state(damaged)
 
 
-def test_other_files_versions_and_contents_are_refused(me, config, tiny_weights, monkeypatch):
+def test_other_files_versions_and_contents_are_refused(me, config, tiny_weights):
     refused = [
         ("missing.pf", "no such state"),
         (tiny_weights, "not a saved state"),
         (pickle.dumps({}), "not a saved state"),
         (made_up(me, 0).to_bytes(), "not a saved state"),
         (altered(me, next_id=1), "ids are out of order"),
-        (altered(me, aliases=[]), "aliases is of the wrong type"),
+        (altered(me, aliases=[]), "aliases: Input should be a valid dict"),
         (altered(me, features=torch.ones(1, 3)), "not the encoder's length"),
         (altered(me, features=torch.full((1, 3), torch.nan)), "finite"),
+        (altered(me, version=3), "format version 3, and this release reads up to 2"),
     ]
-    with monkeypatch.context() as patch:
-        patch.setattr(container, "VERSION", 2)
-        refused.append((me.to_bytes(), "format version 2, and this release reads 1"))
     for source, message in refused:
         with pytest.raises(InputError, match=message):
             Personalizer.load(source, config)
@@ -156,12 +159,12 @@ def test_other_files_versions_and_contents_are_refused(me, config, tiny_weights,
         {"classifier": own("SlidingWindow", base="planted.Rule")},
         {"classifier": own("Personal", weights="planted.py")},
         {"classifier": own("SVMIL") | {"dict_kwargs": {}}},
-        {"encoder_spec": {"class_path": "planted.Rule"}},
-        {"encoder_spec": {"class_path": TIMM, "init_args": {"weights": "planted.py"}}},
-        {"encoder_spec": {"class_path": TIMM, "init_args": {"name": "local-dir:."}}},
-        {"encoder_spec": {"class_path": TIMM, "init_args": {"image_size": 10**6}}},
-        {"encoder_spec": {"class_path": SIGLIP, "init_args": {"name": "./google/siglip"}}},
-        {"encoder_spec": {"class_path": SIGLIP, "init_args": {"name": "google/siglip"}}},
+        {"encoder": {"class_path": "planted.Rule"}},
+        {"encoder": {"class_path": TIMM, "init_args": {"weights": "planted.py"}}},
+        {"encoder": {"class_path": TIMM, "init_args": {"name": "local-dir:."}}},
+        {"encoder": {"class_path": TIMM, "init_args": {"image_size": 10**6}}},
+        {"encoder": {"class_path": SIGLIP, "init_args": {"name": "./google/siglip"}}},
+        {"encoder": {"class_path": SIGLIP, "init_args": {"name": "google/siglip"}}},
     ],
 )
 def test_a_state_chooses_no_module_and_no_path(me, change, tmp_path, monkeypatch):
@@ -169,17 +172,27 @@ def test_a_state_chooses_no_module_and_no_path(me, change, tmp_path, monkeypatch
     (tmp_path / "google/siglip").mkdir(parents=True)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sharing, "instantiate", lambda *_: pytest.fail("it was built"))
+    monkeypatch.setattr(Recipe, "build", lambda *_: pytest.fail("it was built"))
     with pytest.raises(InputError, match="A state cannot choose that"):
-        Personalizer.load(altered(me, **{"encoder_spec": {"class_path": TIMM}} | change))
+        parts = {"encoder": {"class_path": TIMM}} | change
+        Personalizer.load(altered(me, **{name: as_part(spec) for name, spec in parts.items()}))
     assert "planted" not in sys.modules
 
 
 @pytest.mark.parametrize("name", ["personal_open", "personal_dinov2", "personal_resnet50", "frozen_baselines"])
 def test_a_state_may_choose_the_shipped_methods(name):
-    settings = read_settings(name)
-    specs = [resolve("encoder", settings), *resolve("classifiers", settings).values()]
-    assert [needed_from_caller(for_saving(spec)) for spec in specs] == [None] * len(specs)
+    specs = parse_fit(["--config", name]).model.as_dict()
+    parts = map(stored_part, [specs["encoder"], *specs["classifiers"].values()])
+    assert {part.needed_from_caller() for part in parts} == {None}
+
+
+def test_every_argument_of_every_class_has_a_stored_name():
+    """After renaming an argument, rename its field in parts.py and keep the stored name as the field's alias."""
+    for package, base in ((encoders, encoders.Encoder), (classifiers, classifiers.Classifier)):
+        for name in package.__all__:
+            if issubclass(kind := getattr(package, name), base) and kind is not base:
+                spec = stored_part({"class_path": f"{package.__name__}.{name}"}).spec()
+                assert spec["init_args"].keys() == inspect.signature(kind).parameters.keys() - {"args", "kwargs"}
 
 
 def test_a_plug_in_reopens_with_its_config(tiny_weights, tmp_path, monkeypatch):
@@ -196,7 +209,7 @@ def test_a_plug_in_reopens_with_its_config(tiny_weights, tmp_path, monkeypatch):
 
 def write_exact_weights(path):
     """The fixture's encoder. Whole numbers over 256 are the same on every CPU, which normal draws are not."""
-    network, numbers = build_network("test_resnet", 32, "original", pretrained=False), np.random.RandomState(1)
+    network, numbers = build_network("test_resnet", 32, "original", pretrained=False)[0], np.random.RandomState(1)
     for name, tensor in sorted(network.state_dict().items()):
         if tensor.ndim > 1:
             tensor.copy_(torch.from_numpy(numbers.randint(-32, 33, tensor.shape) / 256))
@@ -218,10 +231,33 @@ def test_the_state_of_format_version_1_opens(tmp_path):
     suggestions = me.predict(Image.new("RGB", (32, 32), "navy"))
     assert [suggestion.label for suggestion in suggestions] == ["007", "麻婆豆腐", "crème brûlée"]
     assert [suggestion.score for suggestion in suggestions] == pytest.approx([1.4527, 1.3854, 1.3767], abs=1e-3)
-    state = State.from_bytes(me.to_bytes(), "state")
-    assert (state.vocabulary, state.aliases, state.next_id) == (["Apple pie", "dal"], {"apple pie": "gran's pie"}, 6)
+    state = read_state(me.to_bytes())[0]
+    assert (state.vocabulary, state.aliases, state.next_id) == (("Apple pie", "dal"), {"apple pie": "gran's pie"}, 6)
 
 
 def test_a_null_setting_is_kept_and_defaults_are_spelt_out():
-    arguments = resolve("encoder", [("model.encoder", TIMM), ("model.encoder.crop", None)])["init_args"]
-    assert (arguments["crop"], arguments["name"]) == (None, "timm/resnet50.a1_in1k")
+    arguments = make_recipe(["nearest", {"model.encoder.crop": None}], {}).specs["encoder"]["init_args"]
+    assert (arguments["crop"], arguments["norm"]) == (None, "original")
+
+
+@pytest.mark.parametrize(("name", "read"), [("bin", Embedding.from_bytes), ("pickle", pickle.loads)])
+def test_an_embedding_of_format_version_1_opens(name, read, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_inputs()
+    me, kept = Personalizer("nearest", encoder=Small()), read(FIXTURE.with_name(f"embedding-v1.{name}").read_bytes())
+    me.learn(Embedding.from_bytes(kept.to_bytes()), "peas")
+    assert me.predict("0.png")[0].score == pytest.approx(1)
+    with pytest.raises(InputError, match="made with the encoder small"):
+        Personalizer("nearest", encoder=COLOURS).predict(kept)
+
+
+@pytest.mark.pretrained
+def test_a_default_state_of_format_version_1_opens_and_gains_its_revision(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_inputs()
+    me = Personalizer.load(FIXTURE.with_name("state-v1-siglip.pf"))
+    assert {s.label: s.probability for s in me.predict("2.png", 2)} == pytest.approx(
+        {"mum's thing": 0.192, "peas": 0.0995}, abs=0.03
+    )
+    assert read_state(me.to_bytes())[0].encoder.name.endswith("@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2")
+    assert Personalizer.load(me.to_bytes()).records() == me.records()

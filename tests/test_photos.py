@@ -5,10 +5,13 @@ import zlib
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
+from pillow_heif import register_heif_opener
 
+from pf_lightning.core.errors import InputError
 from pf_lightning.data.inspection import inspect_photos
 from pf_lightning.data.photos import MAX_FILE_BYTES, load_photo
-from pf_lightning.errors import InputError
+
+register_heif_opener()  # To write the tests' photos.
 
 
 def quarters(size=(64, 32)):

@@ -13,8 +13,8 @@ import yaml
 from torchvision.models import resnet18
 
 from pf_lightning.cli import main
+from pf_lightning.core.seeding import seeded
 from pf_lightning.experiments.results import load_run
-from pf_lightning.seeding import seeded
 
 PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
 HOOKS = {

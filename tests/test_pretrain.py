@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 import torch
 from pytorch_lightning import Callback
+from reading import read_diary
 
 from pf_lightning.cli import main
-from pf_lightning.data.diary import read_diary
+from pf_lightning.core.errors import TrainingError
 from pf_lightning.data.photos import load_photo
 from pf_lightning.encoders import Embedder, TimmEncoder
-from pf_lightning.errors import TrainingError
 from pf_lightning.pretraining.datamodule import CollectionDataModule, DataSettings
 from pf_lightning.pretraining.job import TrainerSettings, pretrain
 from pf_lightning.pretraining.module import LOGIT_SCALE, ModelSettings, PretrainingModule
@@ -82,8 +82,8 @@ def test_a_resumed_run_equals_an_unbroken_one(plates_base, tmp_path):
     ("extra", "cause"),
     [
         ([], "add --resume"),
-        (["--resume", "--model.norm=group"], "change to model.norm"),
-        (["--resume", "--seed_everything=1"], "change to seed_everything"),
+        (["--resume", "--model.norm=group"], "model.norm was batch"),
+        (["--resume", "--seed_everything=1"], "seed_everything was 0"),
     ],
 )
 def test_an_earlier_run_is_kept(plates_base, finished, capsys, extra, cause):
@@ -130,7 +130,7 @@ def test_divergence_saves_no_checkpoint(plates_base, tmp_path):
     [
         ("--data.val_share=1", "val_share"),
         ("--model.name=no_such_net", "no model of that name"),
-        ("--trainer.accelerator=abacus", "trainer:"),
+        ("--trainer.accelerator=abacus", "no device 'abacus'"),
         ("--trainer.max_epochs=0", "max_epochs"),
     ],
 )

@@ -131,7 +131,7 @@ def test_every_step_is_logged_and_lightnings_own_checkpoints_resume(tiny_encoder
     resumed = paper_module(tiny_encoder)
     quiet_trainer().fit(resumed, data, ckpt_path=tmp_path / "step=7.ckpt")
     assert (resumed.outcomes, resumed.diagnostics) == (whole.outcomes, whole.diagnostics)
-    with pytest.raises(InputError, match="another diary"):
+    with pytest.raises(InputError, match="another run: the diary"):
         quiet_trainer().fit(
             resumed, PatternDataModule(str(plates), people="synthetic2"), ckpt_path=tmp_path / "step=7.ckpt"
         )

@@ -14,13 +14,13 @@ from PIL import Image
 from scipy import stats
 
 from pf_lightning.cli import main
-from pf_lightning.errors import InputError
+from pf_lightning.core.errors import InputError
+from pf_lightning.experiments.figures import save_accuracy_curve
 from pf_lightning.experiments.results import PREDICTION_COLUMNS, load_run
+from pf_lightning.files.spreadsheet import write_csv
 from pf_lightning.report import output, page, write_report
-from pf_lightning.report.figures import save_accuracy_curve
 from pf_lightning.report.mistakes import Confusion, confusions
 from pf_lightning.report.runs import group_by_diary, read_runs
-from pf_lightning.spreadsheet import write_csv
 
 NEAREST = {"a": "0010", "b": "0000", "c": "0011"}
 BETTER = {"a": "1011", "b": "0001", "c": "0011"}
@@ -135,7 +135,11 @@ def test_a_subset_is_paired_on_its_own_people(tmp_path, report):
 )
 def test_diaries_are_told_apart_by_content(tmp_path, diaries, groups):
     for number, patterns in enumerate(diaries):
-        make_run(tmp_path / str(number), {"1nn": dict.fromkeys(patterns, "01")}, diary={"patterns": patterns})
+        make_run(
+            tmp_path / str(number),
+            {"1nn": dict.fromkeys(patterns, "01")},
+            diary={"patterns": {k: str(v) for k, v in patterns.items()}},
+        )
     assert ["".join(run.name for run in group) for group in group_by_diary(read_runs([tmp_path])[0])] == groups
 
 
@@ -309,8 +313,8 @@ def test_a_real_run(tmp_path, plates, tiny_weights, report):
     options = ["--data.path", str(plates), "--model.encoder", json.dumps(encoder), "--trainer.limit_train_batches", "8"]
     assert main(["fit", *options, "--out", str(tmp_path / "one")]) == 0
     result = report()
-    for name, method in load_run(tmp_path / "one").summary["methods"].items():
-        assert result.row(name, "one").mean_t8 == pytest.approx(100 * method["final"], abs=1e-3)
+    for name, method in load_run(tmp_path / "one").summary.methods.items():
+        assert result.row(name, "one").mean_t8 == pytest.approx(100 * method.final, abs=1e-3)
     assert result.says_everywhere("CUT SHORT, at t=8") and result.html.count("data:image/jpeg") == 8
 
 

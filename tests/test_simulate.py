@@ -4,10 +4,10 @@ import shutil
 import pandas as pd
 import pytest
 from PIL import Image
+from reading import read_diary
 
 from pf_lightning.cli import main
 from pf_lightning.data.collections import read_collection
-from pf_lightning.data.diary import read_diary
 from pf_lightning.simulation import output, pools
 from pf_lightning.simulation.plates import FOODS, write_plates_collection
 
@@ -73,7 +73,7 @@ def test_an_earlier_benchmark_is_never_overwritten(simulate, photos, benchmark, 
     assert simulate(photos, out) == 0
     assert "already holds" in capsys.readouterr().out
     assert simulate(photos, out, "--seed=1") == 2
-    assert "differs in seed" in capsys.readouterr().err
+    assert "seed was 0, and is now 1" in capsys.readouterr().err
     assert contents(out) == contents(benchmark)
     (out / "patterns.csv").write_text("edited")
     assert simulate(photos, out) == 2

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pf_lightning.parsing import command_parser
+from pf_lightning.learning.parser import Parser
 from pf_lightning.simulation.chain import Shortage, grow, plain_chain
 from pf_lightning.simulation.fidelity import kl_divergence, measure_fidelity, warping_distance
 from pf_lightning.simulation.plan import SCORED, TUNING, make_plan
@@ -23,7 +23,7 @@ def listing(classes, photos):
 
 @pytest.mark.parametrize(("preset", "people", "foods"), [("food101_personal", 20, 44), ("vfn_personal", 26, 29)])
 def test_presets_have_the_papers_sizes_and_beat_random_order(preset, people, foods):
-    parser = command_parser("simulate", None)
+    parser = Parser.of("simulate", None)
     parser.add_class_arguments(Settings)
     options = parser.parse(["--config", preset]).as_dict()
     settings = Settings(**{name: value for name, value in options.items() if name != "config"})

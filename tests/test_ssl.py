@@ -9,8 +9,8 @@ from fitting import quiet_trainer
 
 from pf_lightning import PatternDataModule, PersonalFoodModule
 from pf_lightning.classifiers import BlendedPersonal, Personal
+from pf_lightning.core.seeding import seeded
 from pf_lightning.encoders import Embedder, MovingEncoder, TimmEncoder
-from pf_lightning.seeding import seeded
 from pf_lightning.simulation.plates import write_plates_diary
 from pf_lightning.ssl import (
     BarlowTwins,
@@ -126,7 +126,7 @@ def test_the_papers_tiny_steps_move_the_weights_and_the_memory_follows(tiny_enco
     drifts = [row["drift"] for row in module.diagnostics]
     assert [row["step"] for row in module.diagnostics] == list(range(2, 21))
     assert 0 < drifts[0] < drifts[-1]
-    assert torch.equal(module.memory.features, module.learner.embed(range(20)))
+    assert torch.equal(module.memory.features, module.adapter.embed(range(20)))
 
 
 def test_the_blend_runs_from_the_frozen_answer_to_the_adapted_one(tiny_encoder, plates):
@@ -146,7 +146,7 @@ def test_the_replay_bound_changes_no_result(tiny_encoder, plates, monkeypatch, s
     monkeypatch.setattr("pf_lightning.ssl.replay.PHOTO_BYTES", 30_000)
     monkeypatch.setattr("pf_lightning.ssl.replay.ACTIVATION_BYTES", 20_000)
     tight = run(tiny_encoder, plates, **options)
-    assert len(tight.learner.replay._photos) < 5 and len(tight.learner.replay._activations) < 20
+    assert len(tight.adapter.replay._photos) < 5 and len(tight.adapter.replay._activations) < 20
     assert torch.equal(tight.memory.features, roomy.memory.features)
 
 

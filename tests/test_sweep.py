@@ -52,7 +52,7 @@ def test_trials_share_a_fit_and_are_logged_once_each(sweep, data, fits, tmp_path
     scores = ranking().set_index(ALPHA)["mean"]
     assert scores.iloc[0] > scores.iloc[1]
     assert main(["fit", *data, WINDOW, f"--{ALPHA}=-50", "--out=alone"]) == 0
-    assert scores[-50] == pytest.approx(load_run("alone").summary["methods"]["window"]["final"], abs=1e-6)
+    assert scores[-50] == pytest.approx(load_run("alone").summary.methods["window"].final, abs=1e-6)
 
     assert sweep({ALPHA: [0.0, -50.0, 1.0]}) == 0
     assert [len(config.model.classifiers) for config in fits] == [2, 1]
@@ -107,9 +107,9 @@ def test_the_ablation_trains_once_for_both_classifiers_and_averages_seeds(data, 
     assert len(ranking()) == 2
     for row in ranking().itertuples():
         finals = [
-            method["final"]
+            method.final
             for trial, fit in zip(row.trials.split(), row.fits.split(), strict=True)
-            for name, method in load_run(Path("out", fit)).summary["methods"].items()
+            for name, method in load_run(Path("out", fit)).summary.methods.items()
             if name.startswith(trial)
         ]
         assert len(finals) == 2 and row.mean == pytest.approx(sum(finals) / 2, abs=1e-6)

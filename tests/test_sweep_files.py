@@ -4,10 +4,11 @@ import statistics
 import pytest
 import yaml
 
-from pf_lightning.errors import InputError
+from pf_lightning.core.errors import InputError
 from pf_lightning.experiments.config import instantiate, parse_fit
-from pf_lightning.shipped import CONFIGS
-from pf_lightning.sweeps.command import split_options, trial_arguments, with_nulls
+from pf_lightning.files.shipped import CONFIGS
+from pf_lightning.learning.config import split_options
+from pf_lightning.sweeps.command import trial_arguments, with_nulls
 from pf_lightning.sweeps.definition import read_sweep
 from pf_lightning.sweeps.space import grid_points, nested, random_points, read_space
 
@@ -100,7 +101,7 @@ def test_a_grid_lists_whole_ranges():
     ("change", "message"),
     [
         ({"method": "bayes"}, "'bayes' cannot run without a server"),
-        ({"method": "random"}, "--count"),
+        ({"method": "random"}, "`count`"),
         ({"run_cap": 0}, "at least 1"),
         ({"command": None}, "`command` must run fit"),
         ({"command": ["fit", "${args_no_hyphens}"]}, "`command` must run fit"),

@@ -1,7 +1,7 @@
 import pytest
 
+from pf_lightning.core.errors import InputError
 from pf_lightning.data.vocabulary import read_aliases, read_vocabulary, shipped_vocabulary
-from pf_lightning.errors import InputError
 
 
 def saved(tmp_path, content):

@@ -3,7 +3,7 @@
 from pf_lightning.classifiers.base import Classifier, Query, Scores
 from pf_lightning.classifiers.blend import BlendedPersonal
 from pf_lightning.classifiers.cnn import FixedCNN
-from pf_lightning.classifiers.context import Context, KnownFoods, Stream
+from pf_lightning.classifiers.context import Context, KnownFoods
 from pf_lightning.classifiers.neighbours import MostFrequent, NearestClassMean, NearestNeighbour
 from pf_lightning.classifiers.personal import Personal
 from pf_lightning.classifiers.spc import SPC, SPCPlusPlus
@@ -26,5 +26,4 @@ __all__ = [
     "SPCPlusPlus",
     "Scores",
     "SlidingWindow",
-    "Stream",
 ]

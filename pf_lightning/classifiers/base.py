@@ -1,19 +1,18 @@
 """The base class of classifiers, and what they are given and give back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
 
-from pf_lightning.labels import food_key
-from pf_lightning.memory import Memory
-
-if TYPE_CHECKING:
-    from pf_lightning.classifiers.context import Context, Stream
+from pf_lightning.classifiers.context import Context
+from pf_lightning.core.labels import food_key
+from pf_lightning.core.meal import Meal
+from pf_lightning.core.memory import Memory
 
 Candidates = Literal["seen", "known"]
 
@@ -38,12 +37,15 @@ class Scores:
 
     Attributes:
         unknown: For a calibrated classifier, the probability of a food that is no candidate. The values are then
-            probabilities too, and sum to 1 with it.
+            probabilities too. With one food a photo they sum to 1 with it.
+        size: How many of the best foods are predicted to be in the photo. Where a classifier leaves that open, the
+            learner puts the person's usual number.
     """
 
     labels: Sequence[str]
     values: Tensor
     unknown: float | None = None
+    size: int | None = None
 
     @classmethod
     def nothing(cls, unknown: float | None = None) -> "Scores":
@@ -52,6 +54,15 @@ class Scores:
     @property
     def best(self) -> str | None:
         return self.labels[int(self.values.numpy().argmax())] if self.labels else None
+
+    @property
+    def meal(self) -> tuple[str, ...]:
+        """The predicted set of foods, the best first."""
+        if (self.size or 1) == 1:
+            return () if self.best is None else (self.best,)
+        return tuple(
+            self.labels[place] for place in self.values.argsort(descending=True, stable=True)[: self.size].tolist()
+        )
 
     def position(self, label: str) -> int | None:
         """The food's index in `labels`, or None if it is no candidate."""
@@ -78,11 +89,15 @@ class Classifier(nn.Module, ABC):
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """The values to try for each setting, given tuning diaries. Settings are attributes named as in `__init__`."""
 
-    def prepare(self, context: "Context") -> None:
+    def prepare(self, context: Context) -> None:
         """Take what is the same for everyone, once, before any person starts."""
 
-    def fit_settings(self, streams: Sequence["Stream"]) -> dict[str, Any]:
-        """Values, fitted on other people's diaries, for settings that a grid cannot cover. Kept if better."""
+    def foods_known_beforehand(self) -> Sequence[str]:
+        """The foods that it can name before a person has logged them, once it is prepared."""
+        return ()
+
+    def fit_settings(self, steps: Iterable[tuple[Query, Memory, Meal]]) -> dict[str, Any]:
+        """Values, fitted on other people's meals, for settings that a grid cannot cover. Kept if better."""
         return {}
 
     @abstractmethod

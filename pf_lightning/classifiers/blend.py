@@ -4,8 +4,8 @@ import torch.nn.functional as F
 
 from pf_lightning.classifiers.base import Candidates, Query, Scores
 from pf_lightning.classifiers.personal import Personal
-from pf_lightning.errors import InputError
-from pf_lightning.memory import Memory
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.memory import Memory
 
 
 class BlendedPersonal(Personal):

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from pf_lightning.classifiers.base import Classifier, Query, Scores
 from pf_lightning.classifiers.context import Context, KnownFoods
+from pf_lightning.core.memory import Memory
 from pf_lightning.encoders.base import Head
-from pf_lightning.memory import Memory
 
 
 class FixedCNN(Classifier):
@@ -32,8 +32,11 @@ class FixedCNN(Classifier):
         self.head = pretrained or _fit_head(context.require_base("CNN"), self.decay)
         labels = list(map(context.label_for, pretrained.labels)) if pretrained else self.head.labels
         # Aliases may join several of a pretrained head's classes into one food.
-        self.classes = Memory.of(self.head.bias[:, None], labels, [None] * len(labels))
+        self.classes = Memory.of(self.head.bias[:, None], labels)
         self.known = KnownFoods(self.classes.labels)
+
+    def foods_known_beforehand(self) -> Sequence[str]:
+        return self.known.labels
 
     def predict(self, query: Query, memory: Memory) -> Scores:
         logits = torch.addmv(self.head.bias, self.head.weight, query.pretrained_feature)

@@ -1,23 +1,21 @@
 """What classifiers may know before a person starts."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
-from pf_lightning.classifiers.base import Query
-from pf_lightning.data.records import Photo, Record
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
+from pf_lightning.core.memory import Memory
+from pf_lightning.core.uncopied import Uncopied
+from pf_lightning.data.sources import Prior
 from pf_lightning.encoders import Embedder
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
-from pf_lightning.memory import Memory
 
 
 @dataclass(frozen=True)
-class Context:
+class Context(Uncopied):
     """Shared by everyone. It holds nothing from the diary being scored.
 
     Attributes:
@@ -32,35 +30,25 @@ class Context:
     vocabulary: Sequence[str] | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
-
     @classmethod
-    def build(
-        cls,
-        embedder: Embedder,
-        base: Mapping[str, Sequence[Photo]] | None = None,
-        vocabulary: Sequence[str] | None = None,
-        aliases: Mapping[str, str] | None = None,
-    ) -> "Context":
-        """Embed the base set's photos, given by class."""
-        context = cls(embedder, None, vocabulary, aliases or {})
-        if base is None:
+    def build(cls, embedder: Embedder, prior: Prior) -> "Context":
+        context = cls(embedder, None, prior.vocabulary, prior.aliases)
+        if prior.base is None:
             return context
-        labels = [context.label_for(name) for name, photos in base.items() for _ in photos]
-        features = embedder.embed_photos([photo for photos in base.values() for photo in photos])
-        return cls(embedder, Memory.of(features, labels, [None] * len(labels)), vocabulary, context.aliases)
+        labels = [context.label_for(name) for name, photos in prior.base.items() for _ in photos]
+        features = embedder.embed_photos([photo for photos in prior.base.values() for photo in photos])
+        return replace(context, base=Memory.of(features, labels))
 
     def label_for(self, name: str) -> str:
         return self.aliases.get(food_key(name), name)
 
     def require_base(self, method: str) -> Memory:
         if self.base is None:
-            raise InputError(f"{method} needs a base set: give --data.base DIR, with one folder of photos a class")
+            raise InputError(f"{method} needs a base set: give `data.base`, with one folder of photos a class")
         return self.base
 
 
-class KnownFoods:
+class KnownFoods(Uncopied):
     """Foods that can be named before the person has logged them. The labels must be distinct foods."""
 
     def __init__(self, labels: Sequence[str]) -> None:
@@ -77,26 +65,3 @@ class KnownFoods:
                 labels.append(label)
             positions.append(position)
         return labels, torch.tensor(positions, dtype=torch.long)
-
-
-@dataclass(frozen=True)
-class Stream:
-    """One person's pattern under a frozen encoder, for tuning and calibration."""
-
-    features: Tensor
-    labels: Sequence[str]
-    times: Sequence[datetime | None]
-
-    @classmethod
-    def of(cls, pattern: Sequence[Record], embedder: Embedder) -> "Stream":
-        """Repeated photos are left out, as they would find themselves."""
-        records = [record for record in pattern if not record.repeated_photo]
-        features = embedder.embed_photos([record.photo for record in records])
-        return cls(features, [record.label for record in records], [record.eaten_at for record in records])
-
-    def replay(self) -> Iterator[tuple[Query, Memory, str]]:
-        """Each photo, the memory of those before it, and its label. The memory is one object, which grows."""
-        memory = Memory()
-        for feature, label, time in zip(self.features, self.labels, self.times, strict=True):
-            yield Query(feature, feature, time), memory, label
-            memory.add(feature, label, time)

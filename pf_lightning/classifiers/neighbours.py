@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 
 from pf_lightning.classifiers.base import Classifier, Query, Scores
-from pf_lightning.memory import Memory
+from pf_lightning.core.memory import Memory
 
 
 class NearestNeighbour(Classifier):

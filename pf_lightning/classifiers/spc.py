@@ -1,6 +1,6 @@
 """The sequential personalized classifier, reconstructed from the paper's description."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from pf_lightning.classifiers.base import Classifier, Query, Scores
-from pf_lightning.classifiers.context import Context, KnownFoods, Stream
-from pf_lightning.memory import Memory
+from pf_lightning.classifiers.context import Context, KnownFoods
+from pf_lightning.core.meal import Meal
+from pf_lightning.core.memory import Memory
 
 _WEIGHTS = (0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1.0, 1.05)
 _NO_MATCH = -2.0
@@ -35,6 +36,9 @@ class SPC(Classifier):
         self.known = KnownFoods(base.labels)
         self.means = F.normalize(base.sums, dim=1)
         self.weights = torch.full((len(self.means),), float(self.weight))
+
+    def foods_known_beforehand(self) -> Sequence[str]:
+        return self.known.labels
 
     def predict(self, query: Query, memory: Memory) -> Scores:
         labels, positions, own = self._own_cosines(query, memory)
@@ -93,18 +97,17 @@ class SPCPlusPlus(SPC):
         counts = torch.bincount(memory.foods[-self.recent :], minlength=candidates) + self.smoothing
         return (counts / counts.sum()) ** self.gamma
 
-    def fit_settings(self, streams: Sequence[Stream]) -> dict[str, Any]:
+    def fit_settings(self, steps: Iterable[tuple[Query, Memory, Meal]]) -> dict[str, Any]:
         """Fit the class weights by cross-entropy, held near `weight`."""
-        steps = []
-        for stream in streams:
-            for query, memory, label in stream.replay():
-                labels, positions, own = self._own_cosines(query, memory)
-                if (truth := Scores(labels, own).position(label)) is not None:
-                    cosines = self.means @ query.pretrained_feature
-                    steps.append((own, self._prior(memory, len(labels)), positions, cosines, torch.tensor([truth])))
-        if not steps:
+        rows = []
+        for query, memory, meal in steps:
+            labels, positions, own = self._own_cosines(query, memory)
+            if (truth := Scores(labels, own).position(meal.label)) is not None:
+                cosines = self.means @ query.pretrained_feature
+                rows.append((own, self._prior(memory, len(labels)), positions, cosines, torch.tensor([truth])))
+        if not rows:
             return {}
-        own, prior, positions, cosines, truths = (pad_sequence(list(part), True) for part in zip(*steps, strict=True))
+        own, prior, positions, cosines, truths = (pad_sequence(list(part), True) for part in zip(*rows, strict=True))
         weights = self.weights.clone().requires_grad_()
         log_sharpness = torch.tensor(3.0, requires_grad=True)
         optimizer = torch.optim.Adam([{"params": [weights], "lr": 0.005}, {"params": [log_sharpness], "lr": 0.05}])

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pf_lightning.classifiers.base import Classifier, Query, Scores
 from pf_lightning.classifiers.context import Context
-from pf_lightning.memory import Memory
+from pf_lightning.core.memory import Memory
 
 
 class SVMIL(Classifier):

@@ -1,13 +1,15 @@
 """The paper's sliding window."""
 
+from collections.abc import Sequence
+
 import torch
 
 from pf_lightning.classifiers.base import Classifier, Query, Scores
 from pf_lightning.classifiers.context import Context
 from pf_lightning.classifiers.neighbours import NearestNeighbour
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
-from pf_lightning.memory import Memory
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
+from pf_lightning.core.memory import Memory
 
 
 class SlidingWindow(Classifier):
@@ -32,6 +34,9 @@ class SlidingWindow(Classifier):
     def prepare(self, context: Context) -> None:
         self.base.prepare(context)
         self.candidates = self.base.candidates
+
+    def foods_known_beforehand(self) -> Sequence[str]:
+        return self.base.foods_known_beforehand()
 
     def predict(self, query: Query, memory: Memory) -> Scores:
         single = self.base.predict(query, memory)

@@ -1,12 +1,14 @@
 """The command line. Each command is a module here with `main(arguments) -> exit status`."""
 
+import re
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 from pf_lightning import __version__
-from pf_lightning.errors import InputError, TrainingError
-from pf_lightning.terminal import say
+from pf_lightning.core.errors import InputError, TrainingError
+from pf_lightning.files.terminal import say
 
 COMMANDS = {
     "fit": "predict, score and learn each photo of a diary",
@@ -17,10 +19,16 @@ COMMANDS = {
     "calibrate": "fit the personal classifier's weights on your diaries",
     "table1": "run every row of the paper's Table I",
     "sweep": "run a Weights & Biases sweep file with no server",
+    "agent": "run a Weights & Biases sweep agent in this Python environment",
     "simulate": "build a benchmark of eating patterns from a photo collection",
     "pretrain": "train an encoder on a generic food collection",
 }
 INTERRUPTED = 130
+_PLAIN_SETTINGS = (
+    "config|out|resume|overwrite|processes|threads|ray_address|log_photos|seeds|count|short_records|"
+    "baseline|method|person|classifier|weights"
+)
+_SETTING = re.compile(rf"`((?:data|model|trainer)\.[\w.]+|{_PLAIN_SETTINGS})`")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,10 +39,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if command not in ("-h", "--help", "--version"):
             raise InputError(f"no command {command!r}. The commands are: {', '.join(COMMANDS)}")
     except (InputError, TrainingError, OSError) as error:
-        say(f"error: {error}", stderr=True)
+        say(f"error: {_with_flags(error)}", stderr=True)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt as interruption:
-        say(f"interrupted. {interruption}".strip(), stderr=True)
+        say(f"interrupted. {_with_flags(interruption)}".strip(), stderr=True)
         return INTERRUPTED
     say(__version__ if command == "--version" else _usage())
     return 0
@@ -42,7 +50,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")  # broken EXIF
     sys.exit(main())
+
+
+def _with_flags(error: BaseException) -> str:
+    return _SETTING.sub(r"--\1", str(error))
 
 
 def _usage() -> str:

@@ -6,57 +6,50 @@ from pathlib import Path
 
 import pandas as pd
 
-from pf_lightning.data.records import Photo
-from pf_lightning.errors import InputError
+from pf_lightning.cli.states import parse_call, state_parser
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.meal import PhotoFile
+from pf_lightning.files.folders import require_free
+from pf_lightning.files.spreadsheet import write_csv
+from pf_lightning.files.terminal import print_table, say
 from pf_lightning.personalizer import Personalizer, Suggestions
-from pf_lightning.personalizer.arguments import method_options, state_and_rest, state_parser
 from pf_lightning.personalizer.batches import find_photos, predict_all
 from pf_lightning.personalizer.inputs import check_top_k, checked_time
-from pf_lightning.spreadsheet import write_csv
-from pf_lightning.terminal import print_table, say
 
 
 def main(arguments: list[str]) -> int:
-    parser = state_parser("predict", __doc__, "photos or folders of photos")
+    parser = state_parser("predict", __doc__, "photos or folders of photos", data=("skip_bad_photos",))
     add = parser.add_argument
     add("--top_k", type=int, default=3, help="Suggestions a photo.")
     add("--eaten_at", type=str | None, help="When these photos were eaten, as in '2024-01-31 12:30'.")
     add("--out", type=str | None, help="Write this CSV instead of printing a table.")
     add("--overwrite", action="store_true", help="Replace --out if it exists.")
-    add("--skip_bad_photos", "--data.skip_bad_photos", type=bool, default=False, help="Go on past unreadable photos.")
-    options = parser.parse_args(arguments)
-    state, sources = state_and_rest(options)
+    add("--skip_bad_photos", type=bool, default=False, help="The same as --data.skip_bad_photos.")
+    call = parse_call(parser, arguments)
+    options = call.options
     check_top_k(options.top_k)
     eaten_at = checked_time(options.eaten_at)
-    if not sources:
+    if not call.paths:
         raise InputError("no photos: give files or folders after the state, as in: predict me.pf photos/")
     out = None if options.out is None else Path(options.out).expanduser()
-    _check_free(out, state, options.overwrite)
+    if out is not None:
+        if out.resolve() == Path(call.state).expanduser().resolve():
+            raise InputError(f"`out` {out} is the state itself")
+        require_free(out, options.overwrite)
 
-    photos, bad = find_photos(sources)
-    if bad and not (options.skip_bad_photos and photos):
-        raise InputError("\n".join([*bad, *(["--skip_bad_photos true labels the others"] if photos else [])]))
-    me = Personalizer.load(state, options.config, **method_options(options))
+    photos, skipped = find_photos(call.paths, options.skip_bad_photos or options.data.skip_bad_photos)
+    me = Personalizer.load(call.state, call.configs, **call.method_options)
     table = _table(photos, predict_all(me, photos, options.top_k, eaten_at))
-    for line in bad:
-        say(f"skipped {line}", stderr=True)
     if out is None:
         print_table(list(table), ([_shown(cell) for cell in row] for row in table.itertuples(index=False)))
     else:
-        _check_free(out, state, options.overwrite)  # again, as labelling may have taken long
+        require_free(out, options.overwrite)  # again, as labelling may have taken long
         write_csv(out, table)
-        say(f"{out}: {len(photos)} photos labelled, {len(bad)} skipped")
+        say(f"{out}: {len(photos)} photos labelled, {skipped} skipped")
     return 0
 
 
-def _check_free(out: Path | None, state: str, overwrite: bool) -> None:
-    if out is not None and out.resolve() == Path(state).expanduser().resolve():
-        raise InputError(f"--out {out} is the state itself")
-    if out is not None and out.exists() and not overwrite:
-        raise InputError(f"{out} exists. Choose another --out, or give --overwrite")
-
-
-def _table(photos: Sequence[Photo], answers: Sequence[Suggestions]) -> pd.DataFrame:
+def _table(photos: Sequence[PhotoFile], answers: Sequence[Suggestions]) -> pd.DataFrame:
     """A row a photo. A classifier that is not calibrated has no columns of probabilities."""
     rows = []
     for photo, suggestions in zip(photos, answers, strict=True):

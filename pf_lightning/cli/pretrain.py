@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from pf_lightning.parsing import command_parser
+from pf_lightning.learning.parser import Parser
 from pf_lightning.pretraining.datamodule import DataSettings
 from pf_lightning.pretraining.job import TrainerSettings, pretrain
 from pf_lightning.pretraining.module import ModelSettings
 
 
 def main(arguments: list[str]) -> int:
-    parser = command_parser("pretrain", __doc__)
+    parser = Parser.of("pretrain", __doc__)
     parser.add_argument("--out", type=str, required=True, help="A new folder for the checkpoint and the metrics.")
     parser.add_argument("--resume", action="store_true", help="Continue the run in --out from its last epoch.")
     parser.add_argument("--seed_everything", type=int, default=0, help="Of the weights, the split and the crops.")

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from pf_lightning.parsing import command_parser
+from pf_lightning.learning.parser import Parser
 
 
 def main(arguments: list[str]) -> int:
-    parser = command_parser("report", __doc__)
+    parser = Parser.of("report", __doc__)
     add = parser.add_argument
     add("folders", nargs="+", metavar="DIR", help="Run folders, or folders with runs anywhere below them.")
     add("--out", help="By default a new folder under reports/. Only an earlier report's files are replaced.")

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pf_lightning.parsing import Parser
-from pf_lightning.sweeps.command import split_options
+from pf_lightning.learning.config import split_options
+from pf_lightning.learning.parser import Parser
 
 _OWN = ("--out", "--seeds", "--count", "--help", "-h")
 _EPILOG = "Every other option goes to each trial's fit, such as --data.path, --config reduced or --processes."
@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> int:
     add("--count", type=int | None, help="The number of parameter sets to try, in place of the file's run_cap.")
     groups = split_options(arguments)
     overrides = [option for option in groups if option.name.startswith("--") and option.name not in _OWN]
-    options = parser.parse([word for option in groups if option not in overrides for word in option.words])
+    options = parser.parse_args([word for option in groups if option not in overrides for word in option.words])
     seeds = [seed for given in options.seeds or [] for seed in (given if isinstance(given, list) else [given])]
 
     from pf_lightning.sweeps.definition import read_sweep

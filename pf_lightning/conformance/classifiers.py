@@ -3,20 +3,22 @@
 import copy
 import math
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pf_lightning.classifiers import Classifier, Context, Query, Scores, Stream
+from pf_lightning.classifiers import Classifier, Context, Query, Scores
 from pf_lightning.conformance import probes
 from pf_lightning.conformance.findings import Findings
+from pf_lightning.core.labels import food_key
+from pf_lightning.core.memory import Memory
+from pf_lightning.core.seeding import seeded
 from pf_lightning.encoders import Embedder, Encoder
-from pf_lightning.labels import food_key
-from pf_lightning.memory import Memory
-from pf_lightning.seeding import seeded
+from pf_lightning.encoders.hardware import CPU
+from pf_lightning.learning.learner import Learner
+from pf_lightning.learning.streams import Stream
 
 _RECORDS = 60  # Past the step at which the paper's window starts.
 _SAVED_AT = 30
@@ -35,18 +37,17 @@ def check_classifier(classifier: Classifier, encoder: Encoder | None = None) -> 
         found.require(hasattr(classifier, setting), f"`search_space` names {setting!r}, which is not an attribute")
     encoder = encoder or probes.StandInEncoder()
     labels = probes.meals(_RECORDS)
-    times = [datetime(2024, 1, 1) + timedelta(hours=7 * step) if step % 5 else None for step in range(_RECORDS)]
-    stream = Stream(_features(labels, encoder.dim), labels, times)
-    base = Memory.of(_features(_BASE_FOODS, encoder.dim), _BASE_FOODS, [None] * len(_BASE_FOODS))
+    stream = Stream(probes.records(labels), _features(labels, encoder.dim))
+    base = Memory.of(_features(_BASE_FOODS, encoder.dim), _BASE_FOODS)
     with found.trying("when it is prepared and copied"), seeded("conformance"):
         prepared = copy.deepcopy(classifier)
-        prepared.prepare(Context(Embedder(encoder, probes.CPU), base))
+        prepared.prepare(Context(Embedder(encoder, CPU), base))
         first = copy.deepcopy(prepared)
         with torch.no_grad():
             with found.trying("on an empty memory (give `Scores.nothing()` if there is nothing to name)"):
-                _check_prediction(found, first, *next(stream.replay())[:2])
+                _check_prediction(found, first, *next(stream.steps())[:2])
             with found.trying("on a diary in which new foods arrive and some records have no time"):
-                _check_stream(found, copy.deepcopy(prepared), stream)
+                _check_stream(found, prepared, stream)
             if not found.problems:
                 with found.trying("when it is saved and resumed"):
                     _check_state(found, prepared, stream)
@@ -68,13 +69,15 @@ def _contents(memory: Memory) -> list[Any]:
     return copy.deepcopy([getattr(memory, part) for part in parts])
 
 
-def _check_stream(found: Findings, classifier: Classifier, stream: Stream) -> None:
-    for query, memory, _ in stream.replay():
-        if len(memory):
-            before = _contents(memory)
-            classifier.learn(memory)
-            found.require(probes.same(before, _contents(memory)), "`learn` changes the memory, which all methods share")
-            _check_prediction(found, classifier, query, memory)
+def _check_stream(found: Findings, prepared: Classifier, stream: Stream) -> None:
+    learner, untouched = Learner({"checked": prepared}), Learner({})
+    for (query, _), _ in zip(stream.shown_to(learner), stream.shown_to(untouched), strict=True):
+        found.require(
+            probes.same(_contents(untouched.memory), _contents(learner.memory)) or found.problems,
+            "`learn` changes the memory, which all methods share",
+        )
+        if len(learner.memory):
+            _check_prediction(found, learner.classifiers["checked"], query, learner.memory)
 
 
 def _check_prediction(found: Findings, classifier: Classifier, query: Query, memory: Memory) -> None:
@@ -106,17 +109,15 @@ def _check_scores(found: Findings, scores: Scores, allowed: Memory | None) -> No
 
 def _check_state(found: Findings, prepared: Classifier, stream: Stream) -> None:
     def answers(extra_questions: bool = False, resumed: bool = False) -> list[Any]:
-        classifier, given = copy.deepcopy(prepared), []
-        for query, memory, _ in stream.replay():
-            if len(memory):
-                classifier.learn(memory)
-            if resumed and len(memory) == _SAVED_AT:
-                state = probes.saved_and_loaded(classifier.state_dict())
-                classifier = copy.deepcopy(prepared)
-                classifier.load_state_dict(state)
+        learner, given = Learner({"checked": prepared}), []
+        for query, record in stream.shown_to(learner):
+            if resumed and record.step == _SAVED_AT:
+                state = probes.saved_and_loaded(learner.classifiers["checked"].state_dict())
+                learner.classifiers["checked"] = copy.deepcopy(prepared)
+                learner.classifiers["checked"].load_state_dict(state)
             if extra_questions:
-                classifier.predict(Query(stream.features[0], stream.features[0]), memory)
-            scores = classifier.predict(query, memory)
+                learner.answer(Query(stream.features[0], stream.features[0]))
+            scores = learner.answer(query)["checked"]
             given.append([list(scores.labels), scores.values.clone(), scores.unknown])
         return given
 

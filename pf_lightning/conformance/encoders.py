@@ -8,9 +8,10 @@ from torch import Tensor
 
 from pf_lightning.conformance import probes
 from pf_lightning.conformance.findings import Findings
+from pf_lightning.core.seeding import seeded
 from pf_lightning.data.photos import load_photo
 from pf_lightning.encoders import Embedder, Encoder, MovingEncoder
-from pf_lightning.seeding import seeded
+from pf_lightning.encoders.hardware import CPU
 
 _FOODS = ("peas", "tofu", "beetroot")
 _ROUNDING = 1e-3
@@ -25,7 +26,7 @@ def check_encoder(encoder: Encoder, trainable: bool = True) -> None:
     """
     found = Findings(encoder, Encoder)
     with found.trying("on batches of 1 and 3 photos"), seeded("conformance"), torch.enable_grad():
-        encoder = copy.deepcopy(encoder).eval().to(probes.CPU).requires_grad_()
+        encoder = copy.deepcopy(encoder).eval().to(CPU).requires_grad_()
         encoder.precision = "fp32"
         photos = [load_photo(plate, encoder.preprocessing.short_side) for plate in probes.plates(_FOODS)]
         pixels = torch.stack([encoder.preprocessing.pixels(photo) for photo in photos])
@@ -33,7 +34,7 @@ def check_encoder(encoder: Encoder, trainable: bool = True) -> None:
         if not found.problems:
             with found.trying("when it is run frozen"):
                 found.require(
-                    _alike(Embedder(encoder, probes.CPU).embed(photos[0]), encoder.finish(outputs[0])),
+                    _alike(Embedder(encoder, CPU).embed(photos[0]), encoder.finish(outputs[0])),
                     "its features change when torch.fx traces it: let `forward` depend only on images and weights",
                 )
             if trainable:
@@ -84,7 +85,7 @@ def _check_forward(found: Findings, encoder: Encoder, pixels: Tensor) -> Tensor:
 
 
 def _check_training(found: Findings, encoder: Encoder, pixels: Tensor, expected: Tensor) -> None:
-    moving = MovingEncoder(encoder, "last", probes.CPU)
+    moving = MovingEncoder(encoder, "last", CPU)
     outputs = moving(moving.trunk(pixels))
     found.require(_alike(outputs, expected), "its features change when it is split at `last_block` for training")
     if outputs.requires_grad:
@@ -98,7 +99,7 @@ def _check_training(found: Findings, encoder: Encoder, pixels: Tensor, expected:
 
 @torch.no_grad()
 def _check_names(found: Findings, encoder: Encoder) -> None:
-    together, alone = (encoder.embed_names(names, probes.CPU, torch.float32) for names in (_FOODS, _FOODS[:1]))
+    together, alone = (encoder.embed_names(names, CPU, torch.float32) for names in (_FOODS, _FOODS[:1]))
     if found.require(together.shape == (len(_FOODS), encoder.dim), "`embed_names` must give (texts, dim)"):
         found.require(
             _alike(together[:1], alone), "a name's vector depends on the other names: pad all to one fixed length"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pf_lightning.errors import InputError, first_line
+from pf_lightning.core.errors import InputError, first_line
 
 
 class ConformanceError(InputError):

@@ -2,18 +2,22 @@
 
 import io
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from pf_lightning.core.meal import PhotoFile
+from pf_lightning.core.seeding import seeded
+from pf_lightning.data.records import Record
 from pf_lightning.encoders.base import Encoder, Preprocessing
-from pf_lightning.seeding import seeded
 from pf_lightning.simulation.plates import FOODS, STYLES, draw_plate
 
-CPU = torch.device("cpu")
+_START, _GAP = datetime(2024, 1, 1), timedelta(hours=7)
 
 
 class StandInEncoder(Encoder):
@@ -33,6 +37,22 @@ def meals(count: int) -> list[str]:
     """Labels with a repeat at the start, favourites, and new foods that come late."""
     rng, foods = random.Random(0), list(FOODS)
     return [rng.choice(foods[: 1 + position // 2]) for position in range(count)]
+
+
+def records(labels: Sequence[str], folder: Path = Path()) -> list[Record]:
+    """Every fifth has no time. Their photos are `STEP.png` in `folder`, if the caller draws them."""
+    return [
+        Record(
+            PhotoFile(path=folder / f"{step}.png"),
+            (label,),
+            None if step % 5 == 1 else _START + step * _GAP,
+            "",
+            step,
+            step,
+            False,
+        )
+        for step, label in enumerate(labels, 1)
+    ]
 
 
 def plates(labels: Iterable[str]) -> list[Image.Image]:

@@ -5,7 +5,7 @@ from numbers import Integral
 
 from pf_lightning.conformance import probes
 from pf_lightning.conformance.findings import Findings
-from pf_lightning.seeding import seeded
+from pf_lightning.core.seeding import seeded
 from pf_lightning.ssl import History, Sampler
 
 _RECORDS = 40

@@ -1,13 +1,13 @@
-"""Photo collections: Food-101, VFN, ISIA Food-500, or any tree with one folder a class."""
+"""PhotoFile collections: Food-101, VFN, ISIA Food-500, or any tree with one folder a class."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from pf_lightning.data.inspection import inspect_photos
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
+from pf_lightning.core.meal import PhotoFile
+from pf_lightning.data.inspection import Inspected, inspect_photos, readable
 from pf_lightning.data.photos import PHOTO_SUFFIXES
-from pf_lightning.data.records import Photo
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
 
 _JUNK_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")  # left by macOS archives, Synology and Windows
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "evaluation"}
@@ -37,14 +37,13 @@ def list_collection(folder: str | Path) -> dict[str, list[Path]]:
     return dict(sorted(classes.items()))
 
 
-def read_collection(folder: str | Path) -> dict[str, list[Photo]]:
-    """`list_collection` with every photo checked. All unreadable ones are named in one error."""
+def read_collection(
+    folder: str | Path, skip_bad_photos: bool = False, inspect: Callable[[list[Path]], Inspected] = inspect_photos
+) -> dict[str, list[PhotoFile]]:
+    """`list_collection` with every photo checked. A class that is left with no photo is left out."""
     classes = list_collection(folder)
-    found = inspect_photos(path for paths in classes.values() for path in paths)
-    photos = {path: photo for path, photo in found.items() if isinstance(photo, Photo)}
-    if len(photos) < len(found):
-        raise InputError("\n".join(str(error) for path, error in found.items() if path not in photos))
-    return {name: [photos[path] for path in paths] for name, paths in classes.items()}
+    photos = readable(inspect([path for paths in classes.values() for path in paths]), skip_bad_photos)
+    return {name: kept for name, paths in classes.items() if (kept := [photos[p] for p in paths if p in photos])}
 
 
 def _existing(folder: str | Path) -> Path:

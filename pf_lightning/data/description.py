@@ -3,14 +3,20 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from pf_lightning.data.diary import OrderedDiary
-from pf_lightning.data.records import Record
-from pf_lightning.labels import food_key, printable
+from pf_lightning.core.labels import food_key, printable
+from pf_lightning.data.records import Diary, Record
+from pf_lightning.files.terminal import counted, listed
 
 PERSON_COLUMNS = ("person", "records", "foods", "repeated photos", "ordered by", "ceiling")
 
 
-def describe_people(diary: OrderedDiary) -> list[tuple[object, ...]]:
+def describe_reading(diary: Diary) -> str:
+    """One line: whom the diary holds, and what ordered their records."""
+    people = f"{counted(len(diary.patterns), 'person', 'people')} ({listed(diary.patterns)})"
+    return f"{diary.path.name}: {people}, ordered by {' or '.join(dict.fromkeys(diary.ordered_by.values()))}"
+
+
+def describe_people(diary: Diary) -> list[tuple[object, ...]]:
     """One row of `PERSON_COLUMNS` a person."""
     return [
         (
@@ -25,7 +31,7 @@ def describe_people(diary: OrderedDiary) -> list[tuple[object, ...]]:
     ]
 
 
-def describe_diary(diary: OrderedDiary) -> list[str]:
+def describe_diary(diary: Diary) -> list[str]:
     records = list(diary.records())
     foods = _spellings(record.label for record in records)
     days = [record.eaten_at.date() for record in records if record.eaten_at]

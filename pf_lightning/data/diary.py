@@ -2,58 +2,32 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.meal import PhotoFile
+from pf_lightning.data.copies import repeats
 from pf_lightning.data.entries import Entry, put_in_order
 from pf_lightning.data.inspection import inspect_photos
+from pf_lightning.data.options import DataOptions
 from pf_lightning.data.people import read_people
 from pf_lightning.data.problems import Problems
-from pf_lightning.data.records import Diary, Photo, Record
+from pf_lightning.data.records import Diary, Record
 from pf_lightning.data.tables import Row
-from pf_lightning.data.times import parse_time
-from pf_lightning.errors import InputError
-
-__all__ = ["OrderedDiary", "parse_time", "read_diary"]
 
 
-@dataclass(frozen=True)
-class OrderedDiary(Diary):
-    """A diary that also says what ordered each person's records: `step`, `eaten_at` or `row`."""
-
-    ordered_by: dict[str, str] = field(default_factory=dict)
-
-
-def read_diary(
-    path: str | Path,
-    *,
-    root: str | Path | None = None,
-    people: Iterable[str] | None = None,
-    columns: Mapping[str, str] | None = None,
-    day_first: bool | None = None,
-    skip_bad_photos: bool = False,
-    max_records: int | None = None,
-) -> OrderedDiary:
-    """Read a diary and check its photos. Every problem found is one line of one `InputError`.
-
-    Args:
-        path: A CSV, TSV or .xlsx file, or a folder with one such file a person.
-        root: The folder that relative image paths start from. By default, the diary's.
-        people: Read only these people.
-        columns: The file's names for our columns, as in `{"image": "file"}`.
-        day_first: Whether 01/02/2024 is in February. Needed only if no date in the file settles it.
-        skip_bad_photos: Leave out records whose photo is missing or unreadable, and list them in `skipped`.
-        max_records: Keep only each person's first records.
-    """
-    path = Path(path).expanduser()
-    folder = None if root is None else Path(root).expanduser()
+def read_diary(options: DataOptions) -> Diary:
+    """Read a diary and check its photos. Every problem found is one line of one `InputError`."""
+    if options.path is None:
+        raise InputError("no diary: give one as `data.path`, or try the config named demo")
+    path, skip_bad_photos, max_records = Path(options.path).expanduser(), options.skip_bad_photos, options.max_records
+    folder = None if options.root is None else Path(options.root).expanduser()
     if folder and not folder.is_dir():
-        raise InputError(f"--data.root {root}: no such folder")
-    if max_records is not None and max_records < 1:
-        raise InputError(f"--data.max_records must be at least 1, not {max_records}")
+        raise InputError(f"`data.root` {options.root}: no such folder")
     problems = Problems()
-    entries = read_people(path, people, columns or {}, day_first, problems)
+    entries = read_people(path, options, problems)
     ordered_by = {}
     for person in entries:
         entries[person], ordered_by[person] = put_in_order(entries[person], problems)
@@ -67,10 +41,10 @@ def read_diary(
         if records := _records(person, wanted, photos, max_records, bad_photos):
             patterns[person] = records
         elif skip_bad_photos:
-            cause = f"none of the photos of {person!r} can be read. Check --data.root, or choose other --data.people"
+            cause = f"none of the photos of {person!r} can be read. Check `data.root`, or choose other `data.people`"
             problems.add(pattern[0].row.file, pattern[0].row.number, f"{photos.of(pattern[0].row)}; {cause}")
     problems.raise_any()
-    return OrderedDiary(path, patterns, bad_photos.lines(), ordered_by)
+    return Diary(path, patterns, bad_photos.lines(), ordered_by)
 
 
 class _Photos:
@@ -78,12 +52,12 @@ class _Photos:
 
     def __init__(self, root: Path | None) -> None:
         self._root = root
-        self._found: dict[Path, Photo | InputError] = {}
+        self._found: dict[Path, PhotoFile | InputError] = {}
 
     def inspect(self, rows: Iterable[Row]) -> None:
         self._found |= inspect_photos(self._locate(row) for row in rows if row.cells["image"])
 
-    def of(self, row: Row) -> Photo | InputError:
+    def of(self, row: Row) -> PhotoFile | InputError:
         if not row.cells["image"]:
             return InputError("the image is empty")
         if (path := self._locate(row)) not in self._found:
@@ -102,7 +76,6 @@ def _records(
     person: str, entries: list[Entry], photos: _Photos, limit: int | None, bad_photos: Problems
 ) -> tuple[Record, ...]:
     records: list[Record] = []
-    seen: set[str] = set()
     for entry in entries:
         if len(records) == limit:
             break
@@ -110,7 +83,7 @@ def _records(
         if isinstance(photo, InputError):
             bad_photos.add(row.file, row.number, str(photo))
             continue
-        step, repeated = len(records) + 1, photo.picture in seen
-        records.append(Record(person, step, photo, row.cells["label"], entry.eaten_at, row.number, repeated))
-        seen.add(photo.picture)
-    return tuple(records)
+        step = len(records) + 1
+        records.append(Record(photo, (row.cells["label"],), entry.eaten_at, person, step, row.number, False))
+    repeated = repeats([record.photo for record in records])
+    return tuple(replace(record, repeated_photo=again) for record, again in zip(records, repeated, strict=True))

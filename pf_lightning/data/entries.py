@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
 
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.tables import Row
 from pf_lightning.data.times import AmbiguousDateError, parse_moment
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
 
 _NOON = time(12)
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,](?!000$)0*)?")
@@ -51,7 +51,7 @@ def read_entries(rows: list[Row], day_first: bool | None, problems: Problems) ->
     if ambiguous:  # one cause and one cure, so one line
         row, cause = ambiguous[0]
         others = f", and {len(ambiguous) - 1} more like it" if len(ambiguous) > 1 else ""
-        cure = "Give --data.day_first true or false, or write dates as 2024-01-31"
+        cure = "Give `data.day_first` true or false, or write dates as 2024-01-31"
         problems.add(row.file, row.number, f"{cause}{others}. {cure}")
     return entries
 

@@ -2,39 +2,37 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import yaml
 
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
 from pf_lightning.data.columns import DIARY_COLUMNS
 from pf_lightning.data.entries import Entry, read_entries
+from pf_lightning.data.options import DataOptions
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.tables import TABLE_SUFFIXES, Row, read_table
 from pf_lightning.data.times import settle_day_first
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
 
 DEFAULT_PERSON = "me"
 
 
 def read_people(
-    path: Path,
-    people: Iterable[str] | None,
-    columns: Mapping[str, str],
-    day_first: bool | None,
-    problems: Problems,
-    required: Collection[str] = DIARY_COLUMNS,
+    path: Path, options: DataOptions, problems: Problems, required: Collection[str] = DIARY_COLUMNS
 ) -> dict[str, list[Entry]]:
     """The chosen people's entries. People are in the order of their names, so shuffled rows change nothing."""
-    chosen = None if people is None else _chosen(people)
-    if chosen == set():
-        raise InputError("--data.people is empty. Leave it out to read everyone")
+    columns, day_first = options.columns or {}, options.day_first
+    wanted = ["*"] if options.people is None else wanted_people(options.people)
+    if not wanted:
+        raise InputError("`data.people` is empty. Leave it out to read everyone")
     files, everyone = _files(path), set()
     entries: dict[str, list[Entry]] = {}
     for file, owner in files.items():
-        if owner and chosen and owner not in chosen:
+        if owner and not choose_people([owner], wanted):
             everyone.add(owner)
             continue
         rows = read_table(file, columns, problems, required, implied=["person"] if owner else [])
@@ -49,22 +47,32 @@ def read_people(
         for number in (number for number, name in names.items() if not name):
             problems.add(file, number, "the person is empty")
         order = settle_day_first(row.cells.get("eaten_at", "") for row in rows) if day_first is None else day_first
-        kept = [row for row in rows if names[row.number] in (chosen or everyone) and names[row.number]]
+        chosen = choose_people(everyone - {""}, wanted)
+        kept = [row for row in rows if names[row.number] in chosen]
         for entry in read_entries(kept, order, problems):
             entries.setdefault(names[entry.row.number], []).append(entry)
-    if chosen and everyone and (unknown := chosen - everyone):
+    if everyone and (unknown := [name for name in wanted if not choose_people(everyone, [name])]):
         real = ", ".join(sorted(everyone - {""}, key=_natural))
         problems.add(path, 0, f"no person {' or '.join(map(repr, sorted(unknown)))}. The people are: {real}")
     return {person: entries[person] for person in sorted(entries, key=_natural)}
 
 
-def _chosen(people: Iterable[str]) -> set[str]:
+def choose_people(everyone: Collection[str], wanted: Iterable[str]) -> set[str]:
+    """Those named. A name that is nobody's may hold the wildcards `*` and `?`."""
+    return {person for name in wanted for person in ([name] if name in everyone else _matching(everyone, name))}
+
+
+def wanted_people(people: Iterable[str]) -> list[str]:
     names = [_name(str(name)) for name in ([people] if isinstance(people, str) else people)]
     # The option parser hands `[1, 007]` over as one text, because numbers are not a list of names.
     if len(names) == 1 and names[0].startswith("[") and names[0].endswith("]"):
         with suppress(yaml.YAMLError):
             names = [_name(str(name)) for name in yaml.load(names[0], yaml.BaseLoader)]
-    return set(names)
+    return names
+
+
+def _matching(everyone: Iterable[str], pattern: str) -> list[str]:
+    return [person for person in everyone if fnmatchcase(person, pattern)]
 
 
 def _files(path: Path) -> dict[Path, str | None]:

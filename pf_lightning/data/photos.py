@@ -1,36 +1,31 @@
 """Decoding a photo into the picture a person would see."""
 
 import io
+import struct
 import threading
-import warnings
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
-from pillow_heif import register_heif_opener
+from pillow_heif import HeifImageFile, is_supported
 
+from pf_lightning.core.errors import InputError, first_line
 from pf_lightning.data.metadata import without_metadata
-from pf_lightning.errors import InputError, first_line
 
 MAX_PIXELS = 256_000_000  # the largest phone sensors have 200 million
 MAX_FILE_BYTES = 256 * 2**20
 _LARGE_PIXELS = 30_000_000
-_DAMAGE = (OSError, ValueError, SyntaxError)
-_TOO_MANY_PIXELS = f"more than the limit of {MAX_PIXELS // 10**6} megapixels"
+_DAMAGE = (OSError, ValueError, SyntaxError, UserWarning)
 
-register_heif_opener()
+# Opened without `Image.open`, which also takes documents and scientific formats (some by running other programs), and
+# whose pixel limit and list of formats belong to the host application.
 Image.init()
-# Pillow also opens documents and scientific formats, some by running other programs.
-_FORMATS: list[str] = [
-    name for name in ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF") if name in Image.OPEN
-]
+_OPENERS = {name: Image.OPEN[name] for name in ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")}
+_OPENERS["HEIF"] = (HeifImageFile, is_supported)
 PHOTO_SUFFIXES = frozenset(
-    {".mpo", *(suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS)}
+    {".mpo", ".heic", ".heics", ".heif", ".heifs", ".hif"}
+    | {suffix for suffix, name in Image.registered_extensions().items() if name in _OPENERS}
 )
-if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit is global, and below a phone's
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-    warnings.simplefilter("error", Image.DecompressionBombWarning)
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")  # broken EXIF
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -83,9 +78,9 @@ def decode_photo(source: bytes | Image.Image, name: str, min_side: int | None = 
             return _decode(without_metadata(source, keep_exif=True), min_side)
         return _decode(without_metadata(source, keep_exif=False), min_side)
     except UnidentifiedImageError as error:
-        raise InputError(f"{name}: not a photo, or damaged (the formats are {', '.join(_FORMATS)})") from error
+        raise InputError(f"{name}: not a photo, or damaged (the formats are {', '.join(_OPENERS)})") from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise InputError(f"{name}: {_TOO_MANY_PIXELS}") from error
+        raise InputError(f"{name}: too large ({first_line(error)})") from error
     except MemoryError as error:
         # Not an InputError: a good photo must not be skipped as a bad one because the machine is busy.
         raise OSError(f"{name}: not enough memory to decode it") from error
@@ -93,8 +88,16 @@ def decode_photo(source: bytes | Image.Image, name: str, min_side: int | None = 
         raise InputError(f"{name}: truncated or damaged photo ({first_line(error)})") from error
 
 
+def _open(content: bytes) -> Image.Image:
+    for opener, accepts in _OPENERS.values():
+        if accepts and accepts(content[:16]) is True:
+            with suppress(SyntaxError, IndexError, TypeError, struct.error):  # Pillow's ways to say "not this format"
+                return opener(io.BytesIO(content), "")
+    raise UnidentifiedImageError
+
+
 def _decode(content: bytes, min_side: int | None) -> Image.Image:
-    with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+    with _open(content) as image:
         _check_size(image)
         if min_side and image.format in ("JPEG", "MPO"):
             image.draft(None, (min_side, min_side))
@@ -104,7 +107,7 @@ def _decode(content: bytes, min_side: int | None) -> Image.Image:
 
 def _check_size(image: Image.Image) -> None:
     if image.width * image.height > MAX_PIXELS:
-        raise Image.DecompressionBombError
+        raise Image.DecompressionBombError(f"more than the limit of {MAX_PIXELS // 10**6} megapixels")
     if not image.width * image.height:
         raise ValueError("it has no pixels")
 

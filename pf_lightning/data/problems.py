@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pf_lightning.errors import InputError
-from pf_lightning.labels import printable
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import printable
 
 
 @dataclass

@@ -11,8 +11,8 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
-from pf_lightning.errors import InputError, first_line
-from pf_lightning.spreadsheet import unguard_cell
+from pf_lightning.core.errors import InputError, first_line
+from pf_lightning.files.spreadsheet import unguard_cell
 
 NOT_UTF8 = 'the text is not UTF-8. Save the file as "CSV UTF-8"'
 _DELIMITERS = ",;\t|"

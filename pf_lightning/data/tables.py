@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pf_lightning.core.errors import InputError
 from pf_lightning.data.columns import DIARY_COLUMNS, column_key, column_names, overlooked
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.sheets import NOT_UTF8, Sheet, csv_readings, workbook_sheets
-from pf_lightning.errors import InputError
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", *_WORKBOOKS)
@@ -113,7 +113,7 @@ def _no_header(sheets: list[Sheet], required: list[str]) -> InputError:
     example = "{person: user, label: food}" if "person" in required else "{image: file, label: food}"
     return InputError(
         f"no column {missing}; row {number} has: {', '.join(cells)[:_SHOWN_CHARACTERS]}. "
-        f"Rename the column, or give its name as in --data.columns '{example}'"
+        f"Rename the column, or give its name as in `data.columns` '{example}'"
     )
 
 

@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta, timezone
 
 from dateutil import parser
 
-from pf_lightning.errors import InputError
+from pf_lightning.core.errors import InputError
 
 _EXAMPLE = "2024-01-31 12:30"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")

@@ -4,8 +4,8 @@ import csv
 import io
 from pathlib import Path
 
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
 
 _SHIPPED = Path(__file__).with_name("vocabulary.txt")
 _ALIAS_HEADER = ["name", "label"]

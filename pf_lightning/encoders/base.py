@@ -10,8 +10,11 @@ from PIL import Image
 from torch import Tensor, nn
 from torchvision.transforms.v2.functional import pil_to_tensor
 
-from pf_lightning.errors import InputError
-from pf_lightning.hardware import Precision
+from pf_lightning.core.errors import InputError
+from pf_lightning.encoders.hardware import Precision
+from pf_lightning.encoders.weights import weights_digest
+
+_SAMPLES = 64
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,11 @@ class Encoder(nn.Module, ABC):
     reads_names = False
     """Whether `embed_names` puts food names in the space of the photos."""
 
+    commit: str | None = None
+    """The revision on the hub that its files came from."""
+
+    _declared: tuple[str, str] | None = None
+
     def __init__(
         self,
         name: str,
@@ -101,6 +109,26 @@ class Encoder(nn.Module, ABC):
     def embed_names(self, texts: Sequence[str], device: torch.device, dtype: torch.dtype) -> Tensor:
         """(texts, dim), for an encoder that sets `reads_names`. A row must not depend on the other texts."""
         raise NotImplementedError
+
+    def declare_published(self, model: str | None) -> None:
+        """Say that the weights are now exactly those of `name@commit`, so that they need never be hashed whole."""
+        self._declared = (model, weights_digest(self, samples=_SAMPLES)) if model else None
+
+    @property
+    def published(self) -> str | None:
+        """What was declared, unless a sample of the weights shows that they have been trained or replaced since."""
+        if self._declared is None or self._declared[1] != weights_digest(self, samples=_SAMPLES):
+            return None
+        return self._declared[0]
+
+    @property
+    def text_model(self) -> str:
+        """Stands for the weights and tokenizer behind `embed_names`."""
+        return self.name
+
+    @property
+    def is_plug_in(self) -> bool:
+        return not type(self).__module__.startswith(f"{__package__}.")
 
     def last_block(self) -> str:
         """The name of the layer from which `train_from: last` trains."""

@@ -1,28 +1,26 @@
 """Features on disk, one small file each, so that runs can share the folder without locks."""
 
 import hashlib
-import os
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
 import torch
 from torch import Tensor
 
-from pf_lightning.files import write_file
+from pf_lightning.files.atomic import write_file
+from pf_lightning.files.digests import digest
+from pf_lightning.files.folders import cache_root
 
+# Raise this whenever decoding or preprocessing changes what the network sees.
+_VERSION = 2
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-def cache_root() -> Path:
-    return Path(os.environ.get("PF_CACHE_DIR") or platformdirs.user_cache_dir("pf_lightning"))
-
-
 class FeatureCache:
-    """Vectors by key. `namespace` must cover everything else that they depend on."""
+    """Vectors by key, from one source on one runtime."""
 
-    def __init__(self, namespace: str) -> None:
-        self.folder = cache_root() / namespace
+    def __init__(self, source: object, device: torch.device, dtype: torch.dtype) -> None:
+        self.folder = cache_root() / digest((_VERSION, source, str(torch.__version__), device.type, dtype), 32)
 
     def get(self, key: str) -> Tensor | None:
         """None for an entry that is missing or damaged."""

@@ -1,7 +1,6 @@
 """Rewrites of a network that keep its function and make it faster."""
 
 import copy
-from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor, fx, nn
@@ -34,10 +33,6 @@ class FoldedConv(nn.Module):
 
 def folded_convs(network: nn.Module) -> list[FoldedConv]:
     return [layer for layer in network.modules() if isinstance(layer, FoldedConv)]
-
-
-def autocast(device: torch.device, dtype: torch.dtype) -> AbstractContextManager[object]:
-    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
 
 
 def split(network: nn.Module, layer: str | None = None) -> tuple[nn.Module, nn.Module]:

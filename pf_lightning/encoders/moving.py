@@ -8,10 +8,10 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from pf_lightning.core.errors import InputError
 from pf_lightning.encoders.base import Encoder
-from pf_lightning.encoders.graph import FoldedConv, autocast, folded_convs, frozen_copy, split
-from pf_lightning.errors import InputError
-from pf_lightning.hardware import chunk_size, compute_dtype
+from pf_lightning.encoders.graph import FoldedConv, folded_convs, frozen_copy, split
+from pf_lightning.encoders.hardware import autocast, chunk_size, compute_dtype
 
 
 class MovingEncoder(nn.Module):
@@ -29,6 +29,7 @@ class MovingEncoder(nn.Module):
         super().__init__()
         self.encoder = copy.deepcopy(pretrained).eval().to(device)
         self.encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.encoder.declare_published(None)
         self.dim = pretrained.dim
         self.device = device
         self.dtype = compute_dtype(pretrained.precision, device)
@@ -106,4 +107,4 @@ def find_layer(encoder: Encoder, wanted: str) -> str:
     shallow = [
         short for name in layers if (short := name.removeprefix("network.")).count(".") < 2 and name != "network"
     ]
-    raise InputError(f"train_from: {encoder.name} has no layer {wanted!r}. It has: last, {', '.join(shallow)}")
+    raise InputError(f"`model.train_from`: {encoder.name} has no layer {wanted!r}. It has: last, {', '.join(shallow)}")

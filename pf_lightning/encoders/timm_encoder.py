@@ -4,14 +4,14 @@ import math
 from pathlib import Path
 from typing import Any, Literal
 
-import timm
-from huggingface_hub import try_to_load_from_cache
 from torch import Tensor, nn
 
+from pf_lightning.core.errors import InputError
 from pf_lightning.encoders.base import Encoder, Head, Preprocessing
-from pf_lightning.encoders.weights import fetching, load_network, read_weights
-from pf_lightning.errors import InputError
-from pf_lightning.hardware import Precision
+from pf_lightning.encoders.hardware import Precision
+from pf_lightning.encoders.hub import WEIGHTS, fetch, loading, split_revision
+from pf_lightning.encoders.imports import without_wandb
+from pf_lightning.encoders.weights import load_network, read_weights
 
 Norm = Literal["original", "group"]
 
@@ -20,7 +20,7 @@ class TimmEncoder(Encoder):
     """A timm model's pooled features.
 
     Args:
-        name: A timm model, with or without `timm/`.
+        name: A timm model, with or without `timm/`. `@REVISION` after it pins its files on the hub.
         weights: A local file instead of the published weights: safetensors, a state dict, or a checkpoint of
             `pretrain` or of lightning-bolts' SimSiam. A file written by this package brings its own `name` and `norm`.
         norm: `group` for `weights` that were trained with GroupNorm in place of the model's BatchNorm.
@@ -49,7 +49,8 @@ class TimmEncoder(Encoder):
         tensors, described = read_weights(weights) if weights else ({}, {})
         name, norm = described.get("name", name), described.get("norm", norm)
         size = image_size or described.get("image_size", 224)
-        network = build_network(name, size, norm, pretrained=weights is None)
+        network, published = build_network(name, size, norm, pretrained=weights is None)
+        name = split_revision(name)[0]
         if weights:
             load_network(network, tensors, weights, name)
         settings: Any = network.pretrained_cfg
@@ -61,6 +62,8 @@ class TimmEncoder(Encoder):
             power,
         )
         self.network = network
+        self.commit = published and split_revision(published)[1]
+        self.declare_published(published)
         self.description = {"name": name, "norm": norm, "image_size": size}
         if "labels" in described and power == 1:
             self.head = Head(described["labels"], tensors["head.weight"].float(), tensors["head.bias"].float())
@@ -71,29 +74,38 @@ class TimmEncoder(Encoder):
     def last_block(self) -> str:
         stages = [(name, part) for name, part in self.network.named_children() if isinstance(part, nn.Sequential)]
         if not stages:
-            raise InputError(f"train_from: cannot tell the last block of {self.name}; name a layer")
+            raise InputError(f"`model.train_from`: cannot tell the last block of {self.name}; name a layer")
         name, stage = [(name, part) for name, part in stages if len(part)][-1]
         return f"network.{name}.{list(stage.named_children())[-1][0]}"
 
 
-def build_network(name: str, image_size: int, norm: Norm, pretrained: bool) -> nn.Module:
-    """The timm model without its classifier. With `group`, GroupNorm layers replace its BatchNorm ones."""
-    model = name.removeprefix("timm/")
-    with fetching(name):
+def build_network(name: str, image_size: int, norm: Norm, pretrained: bool) -> tuple[nn.Module, str | None]:
+    """The timm model without its classifier, and the `name@commit` of its weights if they come from timm's own hub.
+
+    With `group`, GroupNorm layers replace its BatchNorm ones.
+    """
+    with without_wandb():
+        import timm
+
+    model, revision = split_revision(name.removeprefix("timm/"))
+    options: dict[str, Any] = {}
+    files = None
+    with loading(name):
         if not timm.is_model(model):
             raise InputError(f"{name}: timm has no model of that name")
-        options: dict[str, Any] = {}
-        if (published := timm.models.get_pretrained_cfg(model)) is not None:
-            if published.fixed_input_size:
-                options["img_size"] = image_size
-            # A downloaded model opens without asking the hub again.
-            cached = published.hf_hub_id and try_to_load_from_cache(published.hf_hub_id, "model.safetensors")
-            if pretrained and isinstance(cached, str):
-                options["pretrained_cfg_overlay"] = {"file": cached, "custom_load": False}
+        about = timm.models.get_pretrained_cfg(model)
+    if about and about.fixed_input_size:
+        options["img_size"] = image_size
+    if pretrained and about and (about.hf_hub_id or "").startswith("timm/") and not about.hf_hub_filename:
+        files = fetch(f"{about.hf_hub_id}@{revision or ''}".rstrip("@"))
+        options["pretrained_cfg_overlay"] = {"file": str(files.folder / WEIGHTS), "custom_load": False}
+    elif pretrained and revision:
+        raise InputError(f"{name}: timm fetches this model itself, so it takes no revision")
+    with loading(name, files.folder if files else None):
         network: nn.Module = timm.create_model(model, pretrained=pretrained, num_classes=0, **options)
     if norm == "group":
         _swap_in_group_norm(network)
-    return network
+    return network, f"timm/{model.partition('.')[0]}.{about.tag}@{files.revision}" if files and files.revision else None
 
 
 def _swap_in_group_norm(network: nn.Module) -> None:

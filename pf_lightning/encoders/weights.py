@@ -1,10 +1,8 @@
 """Reading and writing weight files, without running any code from them."""
 
+import hashlib
 import json
-import logging
 import pickle
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +11,19 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from pf_lightning.errors import InputError, first_line
-from pf_lightning.files import write_file
+from pf_lightning.core.errors import InputError, first_line
+from pf_lightning.files.atomic import write_file
 
 DESCRIPTION_KEY = "pf_lightning"
 """Where a checkpoint or a safetensors header keeps the encoder's `name`, `norm`, `image_size` and `labels`."""
 
-# Where the network sits in a lightning-bolts SimSiam, a `fit` checkpoint, and our other weight files.
-_PREFIXES = ("online_network.encoder.", "learner.encoder.encoder.network.", "encoder.network.", "network.")
+# What precedes the network's own names in a lightning-bolts SimSiam, a `fit` checkpoint, and our other weight files.
+_PREFIXES = (
+    "online_network.encoder.",
+    *(f"{trainer}.encoder.encoder.network." for trainer in ("adapter", "learner")),
+    "encoder.network.",
+    "network.",
+)
 
 
 def read_checkpoint(path: str | Path) -> Any:
@@ -56,6 +59,8 @@ def load_network(network: nn.Module, tensors: dict[str, Tensor], path: str | Pat
     """Fill every weight of `network`, or refuse: none is left random. A classifier on top is ignored."""
     prefix = next((prefix for prefix in _PREFIXES if any(key.startswith(prefix) for key in tensors)), "")
     given = {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}
+    # Early releases of transformers 5 wrap SigLIP's image tower in one more module.
+    given = {key.removeprefix("vision_model."): tensor for key, tensor in given.items()}
     own = network.state_dict()
     wanted = {key: tensor for key, tensor in own.items() if "num_batches_tracked" not in key}
     unfit = [key for key, tensor in wanted.items() if getattr(given.get(key), "shape", None) != tensor.shape]
@@ -67,20 +72,10 @@ def load_network(network: nn.Module, tensors: dict[str, Tensor], path: str | Pat
     network.load_state_dict(given, strict=False)
 
 
-@contextmanager
-def fetching(name: str) -> Iterator[None]:
-    """Turn a failed download into one line."""
-    hub_log = logging.getLogger("huggingface_hub")
-    level = hub_log.level
-    hub_log.setLevel(logging.ERROR)
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"cannot load the pretrained weights of {name}: check the name and the network, "
-            f"or give a local copy ({first_line(error)})"
-        ) from error
-    finally:
-        hub_log.setLevel(level)
+def weights_digest(network: nn.Module, seed: str = "", samples: int | None = None) -> str:
+    """Of every weight in the order of their names, or of about `samples` values of each."""
+    total = hashlib.sha256(seed.encode())
+    for _, weights in sorted(network.state_dict().items()):
+        values = weights.flatten()[:: max(1, weights.numel() // samples) if samples else 1]
+        total.update(values.cpu().clone(memory_format=torch.contiguous_format).view(torch.uint8).numpy().data)
+    return total.hexdigest()[:32]

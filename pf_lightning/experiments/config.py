@@ -1,24 +1,23 @@
 """The options of `fit`."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
-import yaml
 from jsonargparse import Namespace
 from pytorch_lightning import Trainer
 
-from pf_lightning.data.datamodule import PatternDataModule
-from pf_lightning.errors import InputError, underlying
-from pf_lightning.module import PersonalFoodModule
-from pf_lightning.parsing import Parser, command_parser
+from pf_lightning.core.errors import InputError
+from pf_lightning.learning.parser import Arguments, Parser
+from pf_lightning.lightning.trainer import device_list
 
 _DESCRIPTION = "Predict each photo of a diary before learning it, for every person, and report cumulative accuracy."
+_TRAINER = {"devices": 1, "max_epochs": 1, "logger": False, "enable_progress_bar": True}
+_TRAINER |= {"enable_checkpointing": False, "enable_model_summary": False}
 
 
-def fit_parser() -> Parser:
-    parser = command_parser("fit", _DESCRIPTION)
+@cache
+def _parser() -> Parser:
+    parser = Parser.of("fit", _DESCRIPTION)
     option = parser.add_argument
     option("--out", type=str | None, help="The folder for results; by default a new one under runs/.")
     option("--resume", action="store_true", help="Go on with the run in --out. Its config and diary must be the same.")
@@ -29,56 +28,28 @@ def fit_parser() -> Parser:
     option("--ray_address", type=str | None, help="Run people on this Ray cluster.")
     option("--threads", type=int | None, help="Torch threads a person; by default the cores, shared among processes.")
     option("--log_photos", type=int, default=0, help="Upload this many of the diary's photos to a W&B logger.")
-    parser.add_class_arguments(PatternDataModule, "data", instantiate=False)
-    parser.add_class_arguments(PersonalFoodModule, "model", skip={"seed"}, instantiate=False)
+    parser.add_data()
+    parser.add_method()
     parser.add_class_arguments(Trainer, "trainer", fail_untyped=False, instantiate=False)
-    parser.set_defaults(
-        {
-            "trainer.devices": 1,
-            "trainer.max_epochs": 1,
-            "trainer.logger": False,
-            "trainer.enable_checkpointing": False,
-            "trainer.enable_progress_bar": True,
-            "trainer.enable_model_summary": False,
-        }
-    )
+    parser.set_defaults({f"trainer.{name}": value for name, value in _TRAINER.items()})
     return parser
 
 
-_shared_parser = cache(fit_parser)
-
-
-def parse_fit(arguments: Sequence[str]) -> Namespace:
-    # TimmEncoder is not the parser's default, or its arguments would carry over to any class that replaced it.
-    config = None
-    with suppress(InputError):
-        config = _shared_parser().parse(arguments)
-    if config is None or config.model.encoder is None:
-        config = _shared_parser().parse(["--model.encoder=pf_lightning.encoders.TimmEncoder", *arguments])
+def parse_fit(arguments: Arguments) -> Namespace:
+    config = _parser().parse(arguments)
+    config.trainer.devices = device_list(config.trainer.devices)
     for name in ("processes", "threads"):
         if config[name] is not None and config[name] < 1:
-            raise InputError(f"--{name} must be at least 1, not {config[name]}")
+            raise InputError(f"`{name}` must be at least 1, not {config[name]}")
     if config.resume and config.out is None:
-        raise InputError("--resume needs --out, the folder of the run to go on with")
+        raise InputError("`resume` needs `out`, the folder of the run to go on with")
     return config
 
 
-def dump_config(config: Namespace) -> str:
-    """The resolved config as YAML. It leaves out `out` and `resume`, so that it can start a new run."""
-    resolved = yaml.safe_load(_shared_parser().dump(config, skip_unset=False))
-    kept = {key: value for key, value in resolved.items() if key not in ("out", "resume")}
-    return yaml.safe_dump(kept, sort_keys=False, allow_unicode=True)
-
-
-def load_config(text: str) -> Namespace:
-    return _shared_parser().parse_string(text)
+def plain_config(config: Namespace) -> dict[str, Any]:
+    """With every default spelt out. It leaves out `out` and `resume`, so that it can start a new run."""
+    return {key: value for key, value in _parser().plain(config).items() if key not in ("out", "resume")}
 
 
 def instantiate(config: Namespace, key: str) -> Any:
-    """Build the objects under one key and no other: the logger for `trainer.logger`, the arguments for `model`."""
-    part = Namespace()
-    part[key] = config.clone()[key]
-    try:
-        return _shared_parser().instantiate(part, instantiate_groups=False)[key]
-    except ValueError as error:
-        raise underlying(error, key) from None
+    return _parser().build(config, key)

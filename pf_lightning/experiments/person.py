@@ -1,37 +1,41 @@
 """Running one person at a time."""
 
 import gc
-import logging
 import os
-import signal
-import threading
 import time
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import pandas as pd
 from jsonargparse import Namespace
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.callbacks import Checkpoint, LambdaCallback
 from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-from pf_lightning.callbacks import PatternCheckpoint, StepProgress
-from pf_lightning.data.datamodule import PatternDataModule
+from pf_lightning.core.errors import TrainingError
+from pf_lightning.core.labels import food_key
+from pf_lightning.core.seeding import seeded
 from pf_lightning.data.records import Record
+from pf_lightning.data.sources import Prior
+from pf_lightning.encoders import Embedder
+from pf_lightning.encoders.hardware import Precision
 from pf_lightning.encoders.weights import read_checkpoint, write_weights
-from pf_lightning.errors import InputError, TrainingError, first_line
 from pf_lightning.experiments.config import instantiate
 from pf_lightning.experiments.results import DIAGNOSTIC_COLUMNS, PREDICTION_COLUMNS
-from pf_lightning.labels import food_key
-from pf_lightning.module import PersonalFoodModule
-from pf_lightning.outcomes import Outcome
-from pf_lightning.protocol import enforce_protocol
-from pf_lightning.seeding import seeded
+from pf_lightning.files.folders import relative_path
+from pf_lightning.learning.method import Method, PreparedMethod
+from pf_lightning.learning.outcomes import Outcome
+from pf_lightning.lightning.callbacks import PatternCheckpoint
+from pf_lightning.lightning.datamodule import PatternDataModule
+from pf_lightning.lightning.module import PersonalFoodModule
+from pf_lightning.lightning.protocol import enforce_protocol
+from pf_lightning.lightning.trainer import build_trainer, interruptible
+
+# Under SLURM, Lightning would load any hpc_ckpt_N.ckpt that it finds. This job name is its switch for that.
+_NO_SLURM = {"SLURM_JOB_NAME": "interactive"}
 
 
 @dataclass(frozen=True)
@@ -63,46 +67,43 @@ class Failed:
 
 
 class PersonRunner:
-    """The data, module and device of a config, built once and used for any number of people."""
+    """The data and the prepared method of a config, built once and used for any number of people.
 
-    def __init__(self, config: Namespace) -> None:
+    A worker is given the `prior` and the `precision` that its caller has, and so reads no diary.
+    """
+
+    def __init__(self, config: Namespace, prior: Prior | None = None, precision: Precision | None = None) -> None:
         self.config = config
-        with _quiet_lightning():
-            trainer = self._trainer([])
-        enforce_protocol(trainer)
-        self.device = trainer.strategy.root_device
-        self.data = PatternDataModule(**instantiate(config, "data"))
-
-    def build_module(self) -> PersonalFoodModule:
-        with seeded(self.config.seed_everything):
-            self.module = PersonalFoodModule(**instantiate(self.config, "model"), seed=self.config.seed_everything)
-            self.module.prepare(self.data, self.device)
-        return self.module
+        enforce_protocol(trainer := self._trainer([]))
+        self.data = PatternDataModule(**config.data.as_dict() | ({"demo": False} if prior else {}))
+        prior = prior or self.data.sources.prior
+        with seeded(config.seed_everything):
+            method = Method(**instantiate(config, "model"))
+            method.encoder.precision = precision or method.encoder.precision
+            self.prepared = PreparedMethod(method, Embedder(method.encoder, trainer.strategy.root_device), prior)
 
     def run(self, task: Task, reached: Callable[[int], object] = lambda step: None) -> Finished | Failed:
-        if self.module.ssl is not None:
+        if self.prepared.method.ssl is not None:
             gc.collect()  # The last Trainer's reference cycles hold a copy of the weights and of the optimiser's state.
         started = time.monotonic()
-        callbacks = [StepProgress(reached), PatternCheckpoint(task.checkpoint, self.config.checkpoint_seconds)]
+        module = PersonalFoodModule.of(self.prepared, self.data.sources, self.config.seed_everything)
         resume_from = task.checkpoint if task.checkpoint.exists() else None
         if resume_from:
             read_checkpoint(resume_from)  # Refuses a damaged or unsafe file by name.
-        with _quiet_lightning(), _interruptible():
-            trainer = self._trainer(callbacks)
+        progress = LambdaCallback(on_train_batch_end=lambda *_: reached(module.learner.shown))
+        trainer = self._trainer([progress, PatternCheckpoint(task.checkpoint, self.config.checkpoint_seconds)])
+        with interruptible(trainer), patch.dict(os.environ, _NO_SLURM if "SLURM_NTASKS" in os.environ else {}):
             try:
-                trainer.fit(self.module, self.data.for_pattern(task.pattern), ckpt_path=resume_from, weights_only=True)
+                trainer.fit(module, self.data.for_pattern(task.pattern), ckpt_path=resume_from, weights_only=True)
             except TrainingError as error:
                 return Failed(task.person, str(error))
-        if trainer.received_sigterm:
-            raise KeyboardInterrupt
-        if len(self.module.memory) < min(trainer.num_training_batches, len(task.pattern)):
-            return Failed(task.person, f"a callback stopped the Trainer at step {len(self.module.memory)}")
-        if task.encoder_file and self.module.learner is not None:
-            write_weights(task.encoder_file, self.module.encoder, getattr(self.module.encoder, "description", {}))
-        diagnostics = pd.DataFrame(self.module.diagnostics, columns=list(DIAGNOSTIC_COLUMNS)).assign(person=task.person)
-        return Finished(
-            task.person, _prediction_table(self.module.outcomes, task), diagnostics, time.monotonic() - started
-        )
+        if module.learner.shown < min(trainer.num_training_batches, len(task.pattern)):
+            return Failed(task.person, f"a callback stopped the Trainer at step {module.learner.shown}")
+        if task.encoder_file and module.adapter is not None:
+            write_weights(task.encoder_file, module.encoder, getattr(module.encoder, "description", {}))
+        diagnostics = pd.DataFrame(module.diagnostics, columns=list(DIAGNOSTIC_COLUMNS)).assign(person=task.person)
+        predictions = prediction_table(module.outcomes, task.diary_folder)
+        return Finished(task.person, predictions, diagnostics, time.monotonic() - started)
 
     def _trainer(self, own: list[Callback]) -> Trainer:
         # Loggers get the whole run at its end; given each person's steps, the people would overwrite each other.
@@ -112,58 +113,20 @@ class PersonRunner:
         given = options["callbacks"] or []
         options["callbacks"] = [*(given if isinstance(given, list) else [given]), *own]
         options["enable_checkpointing"] = any(isinstance(callback, Checkpoint) for callback in options["callbacks"])
-        # Under SLURM, Lightning would requeue the job with one person's checkpoint, and give that to everyone.
+        # Under a scheduler, Lightning would requeue the job with one person's checkpoint, and give that to everyone.
         options["plugins"] = options["plugins"] or [LightningEnvironment()]
-        try:
-            return Trainer(**options)
-        except (MisconfigurationException, ValueError) as error:
-            raise InputError(f"trainer: {first_line(error)}") from error
+        return build_trainer(**options)
 
 
-def _prediction_table(outcomes: Sequence[Outcome], task: Task) -> pd.DataFrame:
-    table = pd.DataFrame(outcomes, columns=Outcome._fields)
+def prediction_table(outcomes: Sequence[Outcome], diary_folder: Path) -> pd.DataFrame:
+    """One person's rows of `predictions.csv`."""
     # A base class or vocabulary name takes the spelling that the person gives it.
-    spelling = {food_key(record.label): record.label for record in reversed(task.pattern)}
-    images = [Path(os.path.relpath(record.photo.path, task.diary_folder)).as_posix() for record in task.pattern]
-    table["prediction"] = [
-        outcome.label
-        if outcome.rank == 1
-        else spelling.get(food_key(outcome.prediction or ""), outcome.prediction or "")
-        for outcome in outcomes
-    ]
-    table = table.assign(person=task.person, hit=table["rank"] == 1, image=[images[o.step - 1] for o in outcomes])
-    return table[list(PREDICTION_COLUMNS)].astype(PREDICTION_COLUMNS)
-
-
-@contextmanager
-def _quiet_lightning() -> Iterator[None]:
-    """Lightning's start-up notes would be repeated for every person."""
-    logs = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
-    levels = [log.level for log in logs]
-    with warnings.catch_warnings():
-        for message in (
-            ".*will run with no optimizer",
-            ".*in eval mode",
-            ".*resuming from a checkpoint",
-            ".*LeafSpec",
-        ):
-            warnings.filterwarnings("ignore", message)
-        try:
-            for log in logs:
-                log.setLevel(logging.WARNING)
-            yield
-        finally:
-            for log, level in zip(logs, levels, strict=True):
-                log.setLevel(level)
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """Lightning answers SIGTERM by exiting with status 0, and Ctrl-C by ignoring all later ones."""
-    handler = signal.getsignal(signal.SIGINT)
-    try:
-        yield
-    except SystemExit:
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, handler)
-        raise KeyboardInterrupt from None
+    spelling = {food_key(food): food for outcome in reversed(outcomes) for food in outcome.record.foods}
+    images = {path: relative_path(path, diary_folder) for path in {outcome.record.photo.path for outcome in outcomes}}
+    rows = []
+    for outcome in outcomes:
+        record, hit, guess = outcome.record, outcome.rank == 1, outcome.prediction or ""
+        guess = record.label if hit else spelling.get(food_key(guess), guess)
+        own = {"label": record.label, "prediction": guess, "hit": hit, "image": images[record.photo.path]}
+        rows.append(vars(record) | vars(outcome) | own)
+    return pd.DataFrame(rows, columns=list(PREDICTION_COLUMNS)).astype(PREDICTION_COLUMNS)

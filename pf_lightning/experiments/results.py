@@ -1,16 +1,14 @@
 """The files of a finished run."""
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pf_lightning.errors import InputError, first_line
-from pf_lightning.spreadsheet import unguard_cell
-
-RUN_FORMAT = 1
+from pf_lightning.core.errors import InputError, first_line
+from pf_lightning.files.formats import Content, Format
+from pf_lightning.files.spreadsheet import unguard_cell
 
 PREDICTION_COLUMNS = {
     "method": "str",
@@ -30,11 +28,93 @@ DIAGNOSTIC_COLUMNS = {"person": "str", "step": "int64", "loss": "float64", "spre
 
 
 @dataclass(frozen=True)
+class AtStep:
+    """C(t) over the `people` who reached t. Shares run from 0 to 1, and `std` is the sample one."""
+
+    mean: float
+    std: float | None
+    ceiling: float
+    people: int
+
+
+@dataclass(frozen=True)
+class MethodFigures:
+    """One classifier's results.
+
+    Attributes:
+        final: Accuracy at each person's last record, as a mean over everyone in the diary. One who failed counts as 0.
+        top5: The same for the right food being among the first five.
+        labels_matched: How many of the diary's foods it knew beforehand, if it knew any foods.
+        tuned: The settings chosen on the tuning diary.
+    """
+
+    candidates: str
+    accuracy: dict[int, AtStep] = field(default_factory=dict)
+    final: float = 0.0
+    top5: float = 0.0
+    calibration_error: float | None = None
+    unknown_auroc: float | None = None
+    labels_matched: int | None = None
+    tuned: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class DiaryFacts:
+    """`patterns` has a digest of each person's records."""
+
+    path: str
+    patterns: dict[str, str]
+    synthetic: bool
+    records: int
+    repeated_photos: int
+    skipped_records: int
+    skipped: list[str] = field(default_factory=list)
+    foods: int = 0
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`summary.json`.
+
+    Attributes:
+        failed: Why each person whose training broke has no results.
+        published_weights: The encoder's `name@commit`, unless its weights are local.
+        feature_space: A digest of the encoder's feature space. Runs of format 1 have `encoder_fingerprint` instead.
+        seconds: For each person.
+    """
+
+    methods: dict[str, MethodFigures]
+    failed: dict[str, str]
+    diary: DiaryFacts
+    encoder: str
+    update: str
+    published_weights: str | None = None
+    feature_space: str | None = None
+    encoder_fingerprint: str | None = None
+    seed: int = 0
+    device: str = ""
+    precision: str = ""
+    threads: int = 0
+    seconds: dict[str, float] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+def _count_failed_people(content: Content) -> None:
+    """Version 1 left them out of `final` and `top5`."""
+    finished = 1 - len(content["failed"]) / max(1, len(content["diary"]["patterns"]))
+    for figures in content["methods"].values():
+        figures |= {name: figures[name] * finished for name in ("final", "top5") if name in figures}
+
+
+SUMMARY = Format("run summary", Summary, [_count_failed_people])
+
+
+@dataclass(frozen=True, eq=False)
 class Run:
     """A run folder's `summary.json` and `predictions.csv`."""
 
     folder: Path
-    summary: dict[str, Any]
+    summary: Summary
     predictions: pd.DataFrame
 
     @property
@@ -48,22 +128,11 @@ def load_run(folder: str | Path) -> Run:
     folder = Path(folder)
     if not (folder / "summary.json").is_file():
         unfinished = (folder / "run.json").is_file()
-        raise InputError(
-            f"{folder}: {'an unfinished run; fit --resume goes on with it' if unfinished else 'not a run folder'}"
-        )
-    return Run(folder, read_record(folder / "summary.json"), read_table(folder / "predictions.csv", PREDICTION_COLUMNS))
-
-
-def read_record(path: Path) -> dict[str, Any]:
-    """One of the folder's JSON files, refused if a later release wrote it."""
-    try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-        version = record["format"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path}: damaged ({first_line(error)})") from error
-    if version != RUN_FORMAT:
-        raise InputError(f"{path}: format {version!r} is not one that this release reads; upgrade pf_lightning")
-    return record
+        raise InputError(f"{folder}: {'an unfinished run, which fit can resume' if unfinished else 'not a run folder'}")
+    run = Run(folder, SUMMARY.load(folder / "summary.json"), read_table(folder / "predictions.csv", PREDICTION_COLUMNS))
+    if problem := _mismatch(run):
+        raise InputError(f"{folder / 'predictions.csv'}: damaged ({problem})")
+    return run
 
 
 def read_table(path: Path, columns: dict[str, str]) -> pd.DataFrame:
@@ -75,3 +144,20 @@ def read_table(path: Path, columns: dict[str, str]) -> pd.DataFrame:
     for name in columns.keys() - blank_numbers.keys():
         table[name] = table[name].map({text: unguard_cell(text) for text in table[name].unique()})
     return table
+
+
+def _mismatch(run: Run) -> str | None:
+    """A file that lost or gained rows would still give a plausible accuracy."""
+    table, summary = run.predictions.sort_values("step", kind="stable"), run.summary
+    if set(table["method"].unique()) != summary.methods.keys():
+        return "its methods are not those of summary.json"
+    if set(table["person"].unique()) != summary.diary.patterns.keys() - summary.failed.keys():
+        return "its people are not those of summary.json"
+    streams = table.groupby(["method", "person"])
+    if (streams.cumcount() + 1 != table["step"]).any():
+        return "a step is missing or repeated"
+    if (streams.size().unstack(fill_value=0).nunique() > 1).any():
+        return "the methods have different numbers of records"
+    if not table["hit"].isin((0, 1)).all():
+        return "a hit is neither 0 nor 1"
+    return None

@@ -1,115 +1,109 @@
 """A whole `fit`: every person of a diary, into one folder."""
 
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import torch
 from jsonargparse import Namespace
-from rich.progress import Progress
 
-from pf_lightning.errors import TrainingError
-from pf_lightning.experiments.config import dump_config
-from pf_lightning.experiments.folder import RunFolder, new_run_path, refuse_used
-from pf_lightning.experiments.identity import run_identity
+from pf_lightning.core.errors import TrainingError
+from pf_lightning.data.description import describe_reading
+from pf_lightning.experiments.config import plain_config
+from pf_lightning.experiments.figures import save_accuracy_curve
+from pf_lightning.experiments.folder import MARKER, RunFolder
 from pf_lightning.experiments.person import Failed, Finished, PersonRunner, Task
-from pf_lightning.experiments.results import PREDICTION_COLUMNS, Run, load_run, read_table
+from pf_lightning.experiments.recipe import run_recipe
+from pf_lightning.experiments.results import PREDICTION_COLUMNS, SUMMARY, Run, load_run, read_table
 from pf_lightning.experiments.summary import summarise
-from pf_lightning.experiments.workers import in_processes, on_ray
-from pf_lightning.files import write_json
-from pf_lightning.report.figures import save_accuracy_curve
-from pf_lightning.terminal import progress_bar, say
+from pf_lightning.experiments.workers import Job, in_processes, on_ray, ray_cluster
+from pf_lightning.files.folders import claim, new_folder
+from pf_lightning.files.terminal import progress, progress_shown, say
+from pf_lightning.learning.parser import pin_encoder
 
 
 def run_fit(config: Namespace) -> Run:
     """Run or resume `config`. People whose training broke are listed in the summary's `failed`."""
-    if config.out is not None:
-        refuse_used(Path(config.out), config.resume)
-    runner = PersonRunner(config)
-    diary = runner.data.diary
-    resolved = dump_config(config)
+    out = new_folder("runs") if config.out is None else Path(config.out).expanduser()
     threads = config.threads or (1 if config.ray_address else max(1, torch.get_num_threads() // config.processes))
-    with _torch_threads(threads):
-        runner.build_module()
-    folder = RunFolder(new_run_path() if config.out is None else Path(config.out), list(diary.patterns))
-    with folder.claimed(run_identity(runner, resolved), resolved, config.resume):
-        tasks = [
-            Task(
-                pattern,
-                diary.path.resolve().parent,
-                folder.file(person, ".ckpt").resolve(),
-                folder.file(person, ".encoder.safetensors").resolve() if config.save_encoders else None,
-            )
-            for person, pattern in diary.patterns.items()
-            if not folder.is_finished(person)
-        ]
-        if not tasks and (folder.path / "summary.json").exists():
-            return load_run(folder.path)
-        # An earlier attempt's summary, which lists failures, must not describe the tables that follow.
-        (folder.path / "summary.json").unlink(missing_ok=True)
+    with (
+        claim(out, "run", MARKER, config.resume),
+        progress_shown(config.trainer.enable_progress_bar is not False),
+        ray_cluster(config, threads),
+    ):
         with _torch_threads(threads):
-            runner.module.tune(runner.data)
-        failed = {}
+            runner = PersonRunner(config)
+        pin_encoder(config.model.encoder, runner.prepared.embedder.encoder)
+        folder, settings = RunFolder(out, list(runner.data.diary.patterns)), plain_config(config)
+        folder.start(run_recipe(runner, settings), runner.prepared.embedder, settings)
+        for diary in filter(None, (runner.data.diary, runner.data.sources.tuning)):
+            say(describe_reading(diary))
         try:
-            with closing(_results(runner, resolved, tasks, threads)) as results:
-                for result in results:
-                    if isinstance(result, Failed):
-                        failed[result.person] = result.reason
-                        say(f"{result.person} stopped: {result.reason}", stderr=True)
-                    else:
-                        folder.finish(result.person, result.predictions, result.diagnostics, result.seconds)
+            return _run_the_rest(runner, folder, threads)
         except KeyboardInterrupt:
-            raise KeyboardInterrupt(f"The same command with --out {folder.path} --resume goes on from here.") from None
-        finally:
-            folder.merge()
-        predictions = read_table(folder.path / "predictions.csv", PREDICTION_COLUMNS)
-        run = Run(folder.path, summarise(runner, predictions, folder.seconds(), failed, threads), predictions)
-        if len(predictions):
-            save_accuracy_curve(run, folder.path / "accuracy.png")
-        write_json(folder.path / "summary.json", run.summary)
-    return run
+            raise KeyboardInterrupt(f"The same command with `out` {out} `resume` goes on from here.") from None
 
 
 def require_everyone(run: Run) -> None:
-    if failed := run.summary["failed"]:
+    if failed := run.summary.failed:
         raise TrainingError("\n".join(f"{person}: {reason}" for person, reason in failed.items()))
 
 
-def _results(
-    runner: PersonRunner, resolved: str, tasks: Sequence[Task], threads: int
-) -> Generator[Finished | Failed, None, None]:
-    config = runner.config
-    progress = progress_bar()
-    progress.disable = config.trainer.enable_progress_bar is False
-    with progress:
-        if config.ray_address is None:
-            # With several processes, all cores embed here first, so that a photo two people share is embedded once.
-            with _torch_threads(config.threads or torch.get_num_threads()):
-                _embed_everything(runner, tasks, progress)
-        bar = progress.add_task("records", total=sum(len(task.pattern) for task in tasks))
-        lengths, done = {task.person: len(task.pattern) for task in tasks}, 0
+def _run_the_rest(runner: PersonRunner, folder: RunFolder, threads: int) -> Run:
+    diary, finished, summary = runner.data.diary, folder.finished(), folder.path / "summary.json"
+    tasks = [
+        Task(
+            pattern,
+            diary.path.resolve().parent,
+            folder.file(person, ".ckpt").resolve(),
+            folder.file(person, ".encoder.safetensors").resolve() if runner.config.save_encoders else None,
+        )
+        for person, pattern in diary.patterns.items()
+        if person not in finished
+    ]
+    if not tasks and summary.exists():
+        return load_run(folder.path)
+    summary.unlink(missing_ok=True)  # An earlier attempt's, which must not describe the tables that follow.
+    with _torch_threads(threads):
+        runner.prepared.tune(runner.data.sources.tuning)
+    failed = {}
+    try:
+        with closing(_results(runner, tasks, threads)) as results:
+            for result in results:
+                if isinstance(result, Failed):
+                    failed[result.person] = result.reason
+                    say(f"{result.person} stopped: {result.reason}", stderr=True)
+                else:
+                    folder.finish(result)
+    finally:
+        folder.merge()
+    predictions = read_table(folder.path / "predictions.csv", PREDICTION_COLUMNS)
+    run = Run(folder.path, summarise(runner, predictions, folder.finished(), failed, threads), predictions)
+    if len(predictions):
+        save_accuracy_curve(run, folder.path / "accuracy.png")
+    SUMMARY.save(summary, run.summary)
+    return run
+
+
+def _results(runner: PersonRunner, tasks: Sequence[Task], threads: int) -> Generator[Finished | Failed, None, None]:
+    config, lengths, done = runner.config, {task.person: len(task.pattern) for task in tasks}, 0
+    if config.ray_address is None:
+        # All cores fill the cache first, in full batches, so that a photo that two people share is embedded once.
+        photos = [record.photo for task in tasks for record in task.pattern]
+        with _torch_threads(config.threads or torch.get_num_threads()):
+            deque(runner.prepared.embedder.fill_cache(photos, config.data.num_workers), maxlen=0)
+    with progress("records", sum(lengths.values())) as reached, _torch_threads(threads):
         results: Iterator[Finished | Failed]
         if config.ray_address is not None:
-            gpu = runner.device.type == "cuda"
-            results = on_ray(resolved, tasks, config.ray_address, threads, gpu)
+            results = on_ray(Job.of(runner, threads), tasks)
         elif config.processes > 1:
-            results = in_processes(resolved, tasks, config.processes, threads, config.trainer.devices == 1)
+            results = in_processes(Job.of(runner, threads), tasks, config.processes)
         else:
-            results = (runner.run(task, lambda step: progress.update(bar, completed=done + step)) for task in tasks)
-        with _torch_threads(threads):
-            for result in results:
-                done += lengths[result.person]
-                progress.update(bar, completed=done)
-                yield result
-
-
-def _embed_everything(runner: PersonRunner, tasks: Sequence[Task], progress: Progress) -> None:
-    """Fill the cache in full batches across people, keeping no features in memory."""
-    photos = [record.photo for task in tasks for record in task.pattern]
-    bar = progress.add_task("photos ", total=len({photo.digest for photo in photos}))
-    embedder = runner.module.context.embedder
-    for _ in embedder.fill_cache(photos, runner.data.num_workers):
-        progress.advance(bar)
+            results = (runner.run(task, lambda step: reached(done + step)) for task in tasks)
+        for result in results:
+            reached(done := done + lengths[result.person])
+            yield result
 
 
 @contextmanager

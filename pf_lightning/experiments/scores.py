@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+
+from pf_lightning.core.accuracy import cumulative_share
 
 _CALIBRATION_BINS = 15
 
@@ -17,12 +19,20 @@ def report_steps(length: int) -> list[int]:
 def curves(rows: pd.DataFrame, hits: "pd.Series[Any] | None" = None) -> pd.DataFrame:
     """C(t) with a row for each step and a column for each person, NaN after a person's last record."""
     table = rows.assign(hit=rows["hit"] if hits is None else hits).pivot(index="step", columns="person", values="hit")
-    return table.astype(float).cumsum().div(table.index, axis=0)
+    return table.astype(float).apply(cumulative_share)
 
 
-def final_accuracy(rows: pd.DataFrame, hits: "pd.Series[Any] | None" = None) -> "pd.Series[float]":
-    """Each person's C(t) at their own last record."""
+def by_person(rows: pd.DataFrame, hits: "pd.Series[Any] | None" = None) -> "pd.Series[float]":
+    """Each person's share of hits in these rows."""
     return (rows["hit"] if hits is None else hits).astype(float).groupby(rows["person"], sort=False).mean()
+
+
+def margin(std: ArrayLike, people: ArrayLike) -> NDArray[np.float64]:
+    """Half the width of the 95% t-interval of a mean; NaN for one person."""
+    from scipy.special import stdtrit  # Slow to import.
+
+    count = np.asarray(people, float)
+    return np.asarray(stdtrit(count - 1, 0.975) * np.asarray(std, float) / np.sqrt(count))
 
 
 def calibration_error(confidence: ArrayLike, hits: ArrayLike) -> float:
@@ -37,25 +47,3 @@ def auroc(scores: ArrayLike, positives: ArrayLike) -> float | None:
     from sklearn.metrics import roc_auc_score  # Slow to import, and only calibrated methods need it.
 
     return float(roc_auc_score(positives, scores)) if len(np.unique(positives)) == 2 else None
-
-
-def method_figures(rows: pd.DataFrame) -> dict[str, Any]:
-    """What `summary.json` says of a method. Shares run from 0 to 1; `std` is the sample one, over people."""
-    accuracy, ceiling = curves(rows), curves(rows, rows["rank"].notna())
-    figures: dict[str, Any] = {
-        "accuracy": {
-            str(step): {
-                "mean": accuracy.loc[step].mean(),
-                "std": accuracy.loc[step].std() if accuracy.loc[step].count() > 1 else None,
-                "ceiling": ceiling.loc[step].mean(),
-                "people": int(accuracy.loc[step].count()),
-            }
-            for step in report_steps(len(accuracy))
-        },
-        "final": final_accuracy(rows).mean(),
-        "top5": final_accuracy(rows, rows["rank"].le(5).fillna(False)).mean(),
-    }
-    if len(answered := rows.dropna(subset="probability")):
-        figures["calibration_error"] = calibration_error(answered["probability"], answered["hit"])
-        figures["unknown_auroc"] = auroc(answered["unknown"], answered["rank"].isna())
-    return figures

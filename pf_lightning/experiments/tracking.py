@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import yaml
 from jsonargparse import Namespace
 from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger, WandbLogger
 
+from pf_lightning.core.errors import InputError, first_line
 from pf_lightning.data.photos import load_photo
-from pf_lightning.errors import InputError, first_line
-from pf_lightning.experiments.config import dump_config, instantiate
+from pf_lightning.experiments.config import instantiate, plain_config
 from pf_lightning.experiments.results import Run
-from pf_lightning.experiments.scores import curves, final_accuracy
-from pf_lightning.spreadsheet import write_csv
+from pf_lightning.experiments.scores import curves
+from pf_lightning.files.spreadsheet import write_csv
 
 FINAL = "accuracy/final"
 _PHOTO_SIDE = 256
@@ -52,9 +51,9 @@ def build_loggers(config: Namespace) -> list[Logger]:
         given = _default_logger(config.trainer.default_root_dir or ".")
     loggers = list(given) if isinstance(given, Iterable) else [given] if given else []
     if config.log_photos < 0:
-        raise InputError(f"--log_photos cannot be negative, and is {config.log_photos}")
+        raise InputError(f"`log_photos` cannot be negative, and is {config.log_photos}")
     if config.log_photos and not any(isinstance(logger, WandbLogger) for logger in loggers):
-        raise InputError("--log_photos needs a Weights & Biases logger: add --config wandb")
+        raise InputError("`log_photos` needs a Weights & Biases logger: add `config` wandb")
     if loggers and "final" in (config.model.classifiers or {}):
         raise InputError(f"a classifier named 'final' would be logged as {FINAL}: give it another name")
     return loggers
@@ -70,7 +69,7 @@ class Tracker:
         loggers = build_loggers(config)
         if not loggers:
             return
-        settings = yaml.safe_load(dump_config(config))
+        settings = plain_config(config)
         del settings["trainer"]["logger"]  # It may hold an API key.
         for logger in loggers:
             try:
@@ -104,7 +103,7 @@ class Tracker:
                     _log_photos(logger, run, self._photos, last)
                 elif logger.log_dir:
                     write_csv(Path(logger.log_dir, "people.csv"), people)
-        self._succeeded = not problems and not run.summary["failed"]
+        self._succeeded = not problems and not run.summary.failed
         self._close(problems)
         if problems:
             raise LoggingError("\n".join([*problems, f"The results are safe in {run.folder}."]))
@@ -120,13 +119,9 @@ class Tracker:
 
 
 def final_metrics(run: Run) -> dict[str, float]:
-    """Accuracy at each person's last record, averaged over everyone in the diary. A person who failed counts as 0.
-
-    `accuracy/final` is the mean over classifiers, so it rises with whichever of them a sweep improves.
-    """
-    everyone = len(run.summary["diary"]["patterns"])
-    finals = {f"final/{name}": float(final_accuracy(rows).sum() / everyone) for name, rows in _methods(run)}
-    return {FINAL: sum(finals.values()) / max(1, len(finals)), **finals, "failed_people": len(run.summary["failed"])}
+    """`accuracy/final` is the mean over classifiers, so it rises with whichever of them a sweep improves."""
+    finals = {f"final/{name}": figures.final for name, figures in run.summary.methods.items()}
+    return {FINAL: sum(finals.values()) / max(1, len(finals)), **finals, "failed_people": len(run.summary.failed)}
 
 
 def step_metrics(run: Run) -> pd.DataFrame:
@@ -138,7 +133,7 @@ def step_metrics(run: Run) -> pd.DataFrame:
 def person_table(run: Run) -> pd.DataFrame:
     table = run.predictions.groupby(["person", "method"], sort=False)["hit"].agg(["size", "mean"])
     rows = [(*names, records, accuracy, None) for names, records, accuracy in table.itertuples()]
-    rows += [(person, None, 0, None, reason) for person, reason in run.summary["failed"].items()]
+    rows += [(person, None, 0, None, reason) for person, reason in run.summary.failed.items()]
     return pd.DataFrame(rows, columns=["person", "method", "records", "accuracy", "failure"])
 
 
@@ -152,7 +147,7 @@ def _log_photos(logger: WandbLogger, run: Run, count: int, step: int) -> None:
         return
     rows = _methods(run)[0][1]
     rows = rows.iloc[np.linspace(0, len(rows) - 1, min(count, len(rows)), dtype=int)]
-    folder = Path(run.summary["diary"]["path"]).parent
+    folder = Path(run.summary.diary.path).parent
     photos = []
     for image in rows["image"]:
         photo = load_photo(folder / image, _PHOTO_SIDE)

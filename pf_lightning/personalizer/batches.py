@@ -7,19 +7,18 @@ from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
+from pf_lightning.core.meal import PhotoFile
+from pf_lightning.core.memory import clock
 from pf_lightning.data.collections import list_photos
-from pf_lightning.data.inspection import inspect_photos
-from pf_lightning.data.records import Diary, Photo, Record
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
-from pf_lightning.memory import clock
-from pf_lightning.personalizer.embedding import Embedding, shortened
+from pf_lightning.data.inspection import inspect_photos, readable
+from pf_lightning.data.records import Diary, Record
+from pf_lightning.files.terminal import listed
+from pf_lightning.personalizer.embedding import Embedding
 from pf_lightning.personalizer.history import LearntRecord
 from pf_lightning.personalizer.person import Personalizer
 from pf_lightning.personalizer.suggestions import Suggestions
-from pf_lightning.terminal import progress_bar
-
-_PEOPLE_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -35,9 +34,9 @@ class Lesson:
 def only_pattern(diary: Diary) -> Sequence[Record]:
     people = list(diary.patterns)
     if len(people) != 1:
-        named = ", ".join(people[:_PEOPLE_NAMED]) + (", ..." if len(people) > _PEOPLE_NAMED else "")
         raise InputError(
-            f"{diary.path} has {len(people)} people ({named}), and a state is one person's: give --data.people NAME"
+            f"{diary.path} has {len(people)} people ({listed(people)}), "
+            "and a state is one person's: choose one with `data.people`"
         )
     return diary.patterns[people[0]]
 
@@ -65,8 +64,8 @@ def teach(me: Personalizer, pattern: Sequence[Record]) -> Lesson:
 
 
 def _reuse_note(new: Sequence[Record], earlier: Sequence[LearntRecord]) -> list[str]:
-    learnt = {photo for record in earlier for photo in record.hashes}
-    rows = [str(row.row) for row in new if learnt.intersection(shortened(row.photo.digest, row.photo.picture))]
+    learnt = {photo for record in earlier for photo in record.photo.hashes}
+    rows = [str(row.row) for row in new if learnt.intersection(row.photo.hashes)]
     return [f"added as another meal, though its photo was learnt before: row {', '.join(rows)}"] if rows else []
 
 
@@ -81,34 +80,32 @@ def _order_note(pattern: Sequence[Record], ids: dict[int, int], records: Sequenc
     return []
 
 
-def find_photos(sources: Sequence[str]) -> tuple[list[Photo], list[str]]:
-    """The readable photos among these files and folders, and a message for each of the others."""
+def find_photos(sources: Sequence[str], skip_bad_photos: bool) -> tuple[list[PhotoFile], int]:
+    """The readable photos among these files and folders, and the number skipped."""
     paths = [Path(source).expanduser() for source in sources]
     found = inspect_photos(file for path in paths for file in (list_photos(path) if path.is_dir() else [path]))
     if not found:
         raise InputError(f"no photos in {', '.join(sources)}")
-    photos = [photo for photo in found.values() if isinstance(photo, Photo)]
-    return photos, [str(error) for error in found.values() if isinstance(error, InputError)]
+    photos = readable(found, skip_bad_photos)
+    return list(photos.values()), len(found) - len(photos)
 
 
-def predict_all(me: Personalizer, photos: Sequence[Photo], top_k: int, eaten_at: datetime | None) -> list[Suggestions]:
+def predict_all(
+    me: Personalizer, photos: Sequence[PhotoFile], top_k: int, eaten_at: datetime | None
+) -> list[Suggestions]:
     return [me.predict(embedding, top_k, eaten_at=eaten_at) for embedding in _embed(me, photos)]
 
 
-def _embed(me: Personalizer, photos: Sequence[Photo]) -> list[Embedding]:
-    if not photos:
-        return []
-    with progress_bar() as bar:
-        task = bar.add_task("photos", total=len({photo.digest for photo in photos}))
-        features = me.embedder.embed_photos(photos, advance=lambda count: bar.advance(task, count))
-    return [Embedding.of(me.embedder, row, p.digest, p.picture) for p, row in zip(photos, features, strict=True)]
+def _embed(me: Personalizer, photos: Sequence[PhotoFile]) -> list[Embedding]:
+    features = me.embedder.embed_photos(photos) if photos else ()
+    return [Embedding.of(me.embedder, row, photo) for photo, row in zip(photos, features, strict=True)]
 
 
 def _match(pattern: Sequence[Record], records: Sequence[LearntRecord]) -> dict[int, LearntRecord]:
     """The record that each row already is, by step. Of one photo's several records, a row takes the most alike."""
     by_hash = defaultdict(list)
     for record in records:
-        for photo in record.hashes:
+        for photo in record.photo.hashes:
             by_hash[photo].append(record)
     matched: dict[int, LearntRecord] = {}
     taken: set[int] = set()
@@ -123,7 +120,7 @@ def _match(pattern: Sequence[Record], records: Sequence[LearntRecord]) -> dict[i
     rounds = ((_same_time, _same_label), (_same_time,), (covered,))
     for tests in rounds:
         for row in (row for row in pattern if row.step not in matched):
-            for record in (r for photo in shortened(row.photo.digest, row.photo.picture) for r in by_hash[photo]):
+            for record in (r for photo in row.photo.hashes for r in by_hash[photo]):
                 if record.id not in taken and all(test(row, record) for test in tests):
                     matched[row.step] = record
                     taken.add(record.id)

@@ -1,33 +1,37 @@
-"""One person's records, and the memory and classifier state that follow from them."""
+"""One person's records, and the learner that follows from them."""
 
-import copy
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from numbers import Integral
+from typing import Annotated
 
 import torch
+from pydantic import BeforeValidator, PlainSerializer
 from torch import Tensor
 
-from pf_lightning.classifiers import Classifier, Query, Scores
-from pf_lightning.errors import InputError
-from pf_lightning.memory import Memory, clock
+from pf_lightning.classifiers import Query, Scores
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.meal import Meal, Photo
+from pf_lightning.core.memory import clock
+from pf_lightning.learning.learner import Learner
+from pf_lightning.learning.method import PreparedMethod
+
+IsoTime = Annotated[
+    datetime,
+    BeforeValidator(lambda text: datetime.fromisoformat(text)),
+    PlainSerializer(lambda time: time.isoformat(), when_used="json"),
+]
 
 
 @dataclass(frozen=True)
-class LearntRecord:
-    """A photo that has been learnt.
+class LearntRecord(Meal):
+    """A meal that has been learnt. Its `id` survives saving, and is never given to another record of this person."""
 
-    Attributes:
-        id: Survives saving, and is never given to another record of this person.
-        hashes: Of the photo's file or picture; none for a PIL image.
-    """
-
+    photo: Photo = field(repr=False)
+    eaten_at: IsoTime | None
     id: int
-    label: str
-    eaten_at: datetime | None
-    hashes: tuple[str, ...] = field(default=(), repr=False)
 
 
 Entry = tuple[LearntRecord, Tensor]
@@ -41,11 +45,11 @@ class History:
         entries: In the order of learning.
     """
 
-    def __init__(self, prepared: Classifier, entries: Iterable[Entry] = (), next_id: int = 1) -> None:
+    def __init__(self, prepared: PreparedMethod, entries: Iterable[Entry] = (), next_id: int = 1) -> None:
         self.entries = {record.id: (record, feature) for record, feature in entries}
         self.next_id = next_id
         self._prepared = prepared
-        self._replayed: tuple[Classifier, Memory] | None = None
+        self._learner: Learner | None = None
         self._latest = -math.inf
 
     def find(self, record: LearntRecord | int) -> LearntRecord:
@@ -55,40 +59,39 @@ class History:
         if number not in self.entries:
             raise InputError(f"there is no record {number}: it was forgotten, or never learnt")
         found = self.entries[int(number)][0]
-        if isinstance(record, LearntRecord) and record.hashes != found.hashes:
+        if isinstance(record, LearntRecord) and record.photo != found.photo:
             raise InputError(f"record {number} is of another photo here, so the one given is someone else's")
         return found
 
-    def add(self, feature: Tensor, label: str, eaten_at: datetime | None, hashes: tuple[str, ...]) -> LearntRecord:
-        record = LearntRecord(self.next_id, label, eaten_at, hashes)
-        replayed, self._replayed = self._replayed, None
+    def add(self, meal: Meal, feature: Tensor) -> LearntRecord:
+        record = LearntRecord(meal.photo, meal.foods, meal.eaten_at, self.next_id)
+        learner, self._learner = self._learner, None
         place = _place(record, self._latest)
-        if replayed is not None and place >= self._latest:
-            _teach(*replayed, record, feature)
-            self._replayed, self._latest = replayed, place
+        if learner is not None and place >= self._latest:
+            self._learner, self._latest = _taught(learner, [(record, feature)]), place
         self.next_id += 1
         self.entries[record.id] = (record, feature)
         return record
 
     def replace(self, record: LearntRecord) -> None:
-        self._replayed = None
+        self._learner = None
         self.entries[record.id] = (record, self.entries[record.id][1])
 
     def remove(self, record: LearntRecord) -> None:
-        self._replayed = None
+        self._learner = None
         del self.entries[record.id]
 
     def in_order(self) -> list[Entry]:
         """By time, then by the order of learning. A record with no time follows all that were learnt before it."""
         return [self.entries[number] for _, number in self._places()]
 
-    @torch.no_grad()
     def predict(self, feature: Tensor, eaten_at: datetime | None) -> Scores:
-        if self._replayed is None:
+        if self._learner is None:
             self._latest = max(self._places(), default=(-math.inf,))[0]
-            self._replayed = self._replay()
-        classifier, memory = self._replayed
-        return classifier.predict(Query(feature, feature, eaten_at), memory)
+            with torch.inference_mode(False):
+                self._learner = _taught(self._prepared.learner(), self.in_order())
+        (scores,) = self._learner.answer(Query(feature, feature, eaten_at)).values()
+        return scores
 
     def _places(self) -> list[tuple[float, int]]:
         latest, places = -math.inf, []
@@ -98,27 +101,14 @@ class History:
             places.append((place, record.id))
         return sorted(places)
 
-    # Tensors made under a caller's inference mode could not grow once it has ended.
-    @torch.inference_mode(False)
-    def _replay(self) -> tuple[Classifier, Memory]:
-        entries = self.in_order()
-        stateless = type(self._prepared).learn is Classifier.learn
-        if stateless and entries:
-            features = torch.stack([feature for _, feature in entries])
-            labels, times = [record.label for record, _ in entries], [record.eaten_at for record, _ in entries]
-            return self._prepared, Memory.of(features, labels, times)
-        replayed = (self._prepared if stateless else copy.deepcopy(self._prepared), Memory())
-        for record, feature in entries:
-            _teach(*replayed, record, feature)
-        return replayed
-
 
 def _place(record: LearntRecord, latest: float) -> float:
     return latest if record.eaten_at is None else clock(record.eaten_at)[0]
 
 
+# Tensors made under a caller's inference mode could not grow once it has ended.
 @torch.inference_mode(False)
-@torch.no_grad()
-def _teach(classifier: Classifier, memory: Memory, record: LearntRecord, feature: Tensor) -> None:
-    memory.add(feature, record.label, record.eaten_at)
-    classifier.learn(memory)
+def _taught(learner: Learner, entries: Iterable[Entry]) -> Learner:
+    for record, feature in entries:
+        learner.tell(learner.show(record.photo, feature, record.eaten_at), record.foods)
+    return learner

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
 from pf_lightning.data.times import parse_time
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
 
 
 def checked_label(label: object) -> str:

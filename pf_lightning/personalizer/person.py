@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -12,20 +12,18 @@ from typing import Self, Unpack
 import torch
 from filelock import FileLock
 from PIL import Image
+from torch import Tensor
 
+from pf_lightning.core.meal import Meal, Photo
 from pf_lightning.data.photos import decode_photo, read_photo_file
-from pf_lightning.errors import InputError
-from pf_lightning.personalizer.config import Configs
-from pf_lightning.personalizer.embedding import Embedding, require_encoder
+from pf_lightning.personalizer.embedding import Embedding
 from pf_lightning.personalizer.history import History, LearntRecord
 from pf_lightning.personalizer.inputs import check_top_k, checked_label, checked_time
-from pf_lightning.personalizer.recipe import Options, Recipe, recipe_from_config, recipe_from_state
+from pf_lightning.personalizer.recipe import DEFAULT_CONFIG, Configs, Options, Recipe, make_recipe, stored_part
 from pf_lightning.personalizer.sharing import loaded_encoder
-from pf_lightning.personalizer.state import State, read_state, write_state
+from pf_lightning.personalizer.state import STATE, State, read_state, state_bytes, write_state
 from pf_lightning.personalizer.suggestions import Suggestions
-from pf_lightning.personalizer.trust import for_saving
 
-DEFAULT_CONFIG = "personal_open"
 PhotoSource = str | Path | bytes | Image.Image | Embedding
 
 
@@ -33,7 +31,8 @@ class Personalizer:
     """One person's food classifier. Threads may share one, and all in a process share their loaded encoders.
 
     Args:
-        config: A `fit` config: a shipped one's name, a YAML file or a run's folder, or a list in which later ones win.
+        config: A `fit` config: a shipped one's name, a YAML file, a run's folder or a dict of settings; or a list
+            of these, in which later ones win.
         **options: `classifier`, `encoder`, `weights`, `vocabulary`, `aliases`, `base` and `device`.
 
     Attributes:
@@ -42,7 +41,7 @@ class Personalizer:
     """
 
     def __init__(self, config: Configs = DEFAULT_CONFIG, **options: Unpack[Options]) -> None:
-        self._start(recipe_from_config(config, options))
+        self._start(make_recipe(config, options))
 
     @classmethod
     def from_config(cls, config: Configs, **options: Unpack[Options]) -> Self:
@@ -54,10 +53,9 @@ class Personalizer:
         cls, source: str | Path | bytes | memoryview, config: Configs | None = None, **options: Unpack[Options]
     ) -> Self:
         """Open a saved state, under its own method unless `config` gives one. Another encoder is refused."""
-        state, name = read_state(source)
-        recipe = recipe_from_config(config, options, state) if config else recipe_from_state(state, name, options)
+        state, features, name = read_state(source)
         me = cls.__new__(cls)
-        me._start(recipe, state, name)
+        me._start(make_recipe(config, options, state, name), state, features, name)
         return me
 
     @classmethod
@@ -66,25 +64,23 @@ class Personalizer:
         """Load the state or start one, and save it if the block succeeds. Other editors of the file wait."""
         real = Path(path).expanduser().resolve()
         with FileLock(real.with_name(f".{real.name}.lock")):
-            me = cls.load(path, config, **options) if real.exists() else cls(config or DEFAULT_CONFIG, **options)
+            me = cls.load(path, config, **options) if real.exists() else cls(config or (), **options)
             yield me
             me.save(path)
 
-    def _start(self, recipe: Recipe, state: State | None = None, name: str = "") -> None:
+    def _start(
+        self, recipe: Recipe, state: State | None = None, features: Iterable[Tensor] = (), name: str = ""
+    ) -> None:
         loaded = loaded_encoder(recipe)
-        self.embedder = loaded.embedder
-        self.method = recipe.name
-        self._recipe = recipe
-        self._encoder_spec = for_saving(recipe.encoder) if isinstance(recipe.encoder, dict) else None
-        self._lock = threading.RLock()
-        if state is None:
-            self._history = History(loaded.prepared(recipe))
-            return
-        require_encoder(self.embedder, name, state.encoder, state.fingerprint)
-        if state.features.shape[1] != self.embedder.encoder.dim:
-            raise InputError(f"{name}: the state is damaged (its features are not the encoder's length)")
-        self._encoder_spec = self._encoder_spec or state.encoder_spec
-        self._history = History(loaded.prepared(recipe), zip(state.records, state.features, strict=True), state.next_id)
+        self.embedder, self.method = loaded.embedder, recipe.name
+        self._recipe, self._lock = recipe, threading.RLock()
+        self._stored_encoder = loaded.stored or (state.encoder if state else None)
+        entries = list(zip(state.records, features, strict=True)) if state else []
+        if state is not None:
+            self.embedder.require_space(state.space, name, state.encoder_name)
+        if entries and len(entries[0][1]) != self.embedder.encoder.dim:
+            raise STATE.damaged(name, "its features are not the encoder's length")
+        self._history = History(loaded.prepared(recipe), entries, state.next_id if state else 1)
 
     def embed(self, photo: PhotoSource) -> Embedding:
         """Run the encoder once, for a `predict` now and a `learn` later."""
@@ -97,11 +93,9 @@ class Personalizer:
         else:
             return Embedding.of(self.embedder, self.embedder.embed(photo))
         picture = decode_photo(content, name, self.embedder.encoder.preprocessing.short_side)
-        return Embedding.of(self.embedder, self.embedder.embed(picture), hashlib.sha256(content).hexdigest())
+        return Embedding.of(self.embedder, self.embedder.embed(picture), Photo(hashlib.sha256(content).hexdigest()))
 
-    def predict(
-        self, photo: PhotoSource, top_k: int | None = 5, *, eaten_at: datetime | str | None = None
-    ) -> Suggestions:
+    def predict(self, photo: PhotoSource, top_k: int | None = 5, eaten_at: datetime | str | None = None) -> Suggestions:
         """The `top_k` likeliest foods, or with None all of them. The state is left unchanged."""
         check_top_k(top_k)
         time = checked_time(eaten_at)
@@ -109,18 +103,18 @@ class Personalizer:
         with self._lock:
             return Suggestions.of(self._history.predict(feature, time), top_k)
 
-    def learn(self, photo: PhotoSource, label: str, *, eaten_at: datetime | str | None = None) -> LearntRecord:
+    def learn(self, photo: PhotoSource, label: str, eaten_at: datetime | str | None = None) -> LearntRecord:
         """Add a record. One that was eaten before others takes its place among them."""
         label, time = checked_label(label), checked_time(eaten_at)
         embedding = self.embed(photo)
         feature = embedding.feature_under(self.embedder)
         with self._lock:
-            return self._history.add(feature, label, time, embedding.hashes)
+            return self._history.add(Meal(embedding.photo, (label,), time), feature)
 
     def relabel(self, record: LearntRecord | int, label: str) -> LearntRecord:
         """Leave the state of having learnt the record under this label."""
         with self._lock:
-            self._history.replace(corrected := replace(self._history.find(record), label=checked_label(label)))
+            self._history.replace(corrected := replace(self._history.find(record), foods=(checked_label(label),)))
         return corrected
 
     def retime(self, record: LearntRecord | int, eaten_at: datetime | str | None) -> LearntRecord:
@@ -144,18 +138,18 @@ class Personalizer:
         with self._lock:
             entries, next_id = list(self._history.entries.values()), self._history.next_id
         encoder, recipe = self.embedder.encoder, self._recipe
-        return State(
-            encoder=encoder.name,
-            fingerprint=self.embedder.fingerprint,
-            encoder_spec=self._encoder_spec,
+        state = State(
+            encoder_name=encoder.name,
+            space=self.embedder.space,
+            encoder=self._stored_encoder,
             method=recipe.name,
-            classifier=for_saving(recipe.classifier),
-            vocabulary=None if recipe.vocabulary is None else list(recipe.vocabulary),
+            classifier=stored_part(recipe.specs["classifiers"][recipe.name]),
+            vocabulary=recipe.vocabulary,
             aliases=recipe.aliases,
             next_id=next_id,
             records=[record for record, _ in entries],
-            features=torch.stack([feature for _, feature in entries]) if entries else torch.empty(0, encoder.dim),
-        ).to_bytes()
+        )
+        return state_bytes(state, torch.stack([row for _, row in entries]) if entries else torch.empty(0, encoder.dim))
 
     def save(self, path: str | Path) -> None:
         """Write the state atomically. It replaces an earlier state, but no other kind of file."""

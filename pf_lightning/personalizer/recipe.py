@@ -1,21 +1,30 @@
 """Which encoder, classifier and names a Personalizer runs: from a config or a state, then the caller's options."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypedDict
 
 import torch
+from jsonargparse import Namespace
+from pydantic import TypeAdapter
 
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
+from pf_lightning.data.options import DataOptions
 from pf_lightning.data.vocabulary import read_aliases, read_vocabulary
 from pf_lightning.encoders import Encoder
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
-from pf_lightning.personalizer.config import DEFAULT_CLASSIFIERS, DEFAULT_ENCODER, Configs, read_settings, resolve
+from pf_lightning.learning.config import Config, Settings, read_config
+from pf_lightning.learning.parser import FIT_ONLY, Parser
 from pf_lightning.personalizer.inputs import checked_label
+from pf_lightning.personalizer.parts import Part, PlugIn, StoredClassifier, StoredEncoder, as_part
 from pf_lightning.personalizer.state import State
-from pf_lightning.personalizer.trust import Spec, needed_from_caller
+
+DEFAULT_CONFIG = "personal_open"
+Configs = Config | Sequence[Config]
+_PARTS: TypeAdapter[Any] = TypeAdapter(StoredEncoder | StoredClassifier)
 
 
 class Options(TypedDict, total=False):
@@ -36,68 +45,122 @@ class Recipe:
 
     Attributes:
         name: The classifier's name in its config.
+        parsed: A config with that classifier alone.
+        encoder: The caller's own, in place of the config's.
         vocabulary: None stands for the shipped one.
-        tuning: The diary on which the config has `fit` tune the classifier.
     """
 
     name: str
-    encoder: Spec | Encoder
-    classifier: Spec
+    parsed: Namespace
+    encoder: Encoder | None
+    data: DataOptions
     vocabulary: tuple[str, ...] | None
     aliases: dict[str, str]
-    base: str | Path | None
-    tuning: str | None
     device: str | torch.device | None
 
+    @property
+    def specs(self) -> dict[str, Any]:
+        """The `encoder` and the `classifiers`, as in a config."""
+        return dict(self.parsed.model.as_dict())
 
-def recipe_from_config(configs: Configs, options: Options, state: State | None = None) -> Recipe:
-    """A state lends its vocabulary, its aliases and its choice of classifier, where nothing else gives them."""
-    settings = [("model.encoder", DEFAULT_ENCODER), *read_settings(configs)]
-    if not any(key == "model.classifiers" and value is not None for key, value in settings):
-        settings.insert(0, ("model.classifiers", DEFAULT_CLASSIFIERS))
-    if dict(settings).get("model.ssl") and options.get("weights") is None and options.get("encoder") is None:
-        raise InputError(
-            "this config adapts its encoder (model.ssl), and a Personalizer runs frozen ones. Give as `weights` an "
-            "encoder that `fit --save_encoders true` wrote to people/, or use a config without model.ssl"
-        )
-    return _recipe(settings, options, state)
+    def build(self, part: str) -> Any:
+        return _parser().build(self.parsed, f"model.{part}")
 
 
-def recipe_from_state(state: State, source: str, options: Options) -> Recipe:
-    settings: list[tuple[str, Any]] = [("model.classifiers", {state.method: state.classifier})]
-    if needed := needed_from_caller(state.classifier):
-        raise InputError(f"{source}: its classifier needs {needed}. A state cannot choose that: give its `config`")
-    if options.get("encoder") is None:
-        spec = state.encoder_spec
-        if spec and options.get("weights") is not None and isinstance(spec.get("init_args"), dict):
-            spec = spec | {"init_args": spec["init_args"] | {"weights": None}}
-        if needed := needed_from_caller(spec):
-            raise InputError(
-                f"{source}: its encoder, {state.encoder}, needs {needed}. A state cannot choose that: "
-                "give the `weights`, `config` or `encoder` that it was made with"
-            )
-        settings.append(("model.encoder", spec))
-    return _recipe(settings, options, state)
-
-
-def _recipe(settings: list[tuple[str, Any]], options: Options, state: State | None) -> Recipe:
+def make_recipe(configs: Configs | None, options: Options, state: State | None = None, source: str = "") -> Recipe:
+    """Settings with no file among them adjust the method that would apply without them: the state's, or the default."""
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         raise TypeError(f"no option {unknown[0]!r}. The options are: {', '.join(Options.__annotations__)}")
-    classifiers = resolve("classifiers", settings)
-    name = _choose(list(classifiers), options.get("classifier"), state.method if state else None)
-    chosen: dict[str, Any] = {"vocabulary": state and state.vocabulary, "aliases": state and state.aliases}
-    chosen |= {key.removeprefix("data."): value for key, value in dict(settings).items() if value is not None}
-    chosen |= {key: value for key, value in options.items() if value is not None}
-    return Recipe(
-        name,
-        _encoder(settings, options.get("encoder"), options.get("weights")),
-        classifiers[name],
-        None if chosen["vocabulary"] is None else _vocabulary(chosen["vocabulary"]),
-        _aliases(chosen["aliases"] or {}),
-        chosen.get("base"),
-        chosen.get("tuning"),
-        options.get("device"),
+    encoder, weights = options.get("encoder"), options.get("weights")
+    if not isinstance(encoder, Encoder | None):
+        raise InputError(f"`encoder` is an Encoder, such as TimmEncoder(...), not {type(encoder).__name__}")
+    if encoder is not None and weights is not None:
+        raise InputError("give `encoder` or `weights`, not both: an encoder brings its own weights")
+    stack = [configs] if isinstance(configs, str | Path | Mapping) else list(configs or [])
+    if all(isinstance(config, Mapping) for config in stack):
+        stack.insert(0, DEFAULT_CONFIG if state is None else _own_method(state, source, options))
+    layers = [_trusted(config) for config in stack]
+    if encoder is not None:
+        layers = [{key: value for key, value in one.items() if not key.startswith("model.encoder")} for one in layers]
+    elif weights is not None:
+        layers.append({"model.encoder.weights": os.fspath(weights)})
+    elif {key: value for config in stack for key, value in read_config(config).items()}.get("model.ssl"):
+        raise InputError(
+            "this config adapts its encoder, and a Personalizer runs frozen ones. Give as `weights` an encoder that "
+            "`fit` saved in its people folder, or use a config without `model.ssl`"
+        )
+    parsed = _parsed(_parser().expand(layers)).clone()
+    name = _choose(list(parsed.model.classifiers), options.get("classifier"), state.method if state else None)
+    parsed.model.classifiers = {name: parsed.model.classifiers[name]}
+    data = DataOptions(**parsed.data.as_dict())
+    vocabulary, aliases = (
+        next(
+            (given for given in (options.get(part), getattr(data, part)) if given is not None),
+            getattr(state, part, None),
+        )
+        for part in ("vocabulary", "aliases")
     )
+    base = options.get("base") or data.base
+    data = replace(data, base=base and os.fspath(base), vocabulary=None, aliases=None)
+    return Recipe(name, parsed, encoder, data, _vocabulary(vocabulary), _aliases(aliases), options.get("device"))
+
+
+def stored_part(spec: Any) -> Any:
+    return _PARTS.validate_python(as_part(spec))
+
+
+@cache
+def _parser() -> Parser:
+    parser = Parser.of("", None, FIT_ONLY)
+    parser.add_data(only=("base", "tuning", "vocabulary", "aliases", "skip_bad_photos"))
+    parser.add_method(training=False)
+    return parser
+
+
+@lru_cache(maxsize=128)
+def _parsed(words: tuple[str, ...]) -> Namespace:
+    return _parser().parse_expanded(words)
+
+
+def _own_method(state: State, source: str, options: Options) -> Settings:
+    if needed := state.classifier.needed_from_caller():
+        raise InputError(f"{source}: its classifier needs {needed}. A state cannot choose that: give its `config`")
+    settings: Settings = {"model.classifiers": {state.method: state.classifier.spec()}}
+    if options.get("encoder") is not None:
+        return settings
+    encoder: Part | None = state.encoder
+    if encoder is not None and options.get("weights") is not None:
+        encoder = encoder.model_copy(update={"weights": None})
+    needed = "an object" if encoder is None else encoder.needed_from_caller()
+    if encoder is None or needed:
+        raise InputError(
+            f"{source}: its encoder, {state.encoder_name}, needs {needed}. "
+            "A state cannot choose that: give the `weights`, `config` or `encoder` that it was made with"
+        )
+    return settings | {"model.encoder": encoder.spec()}
+
+
+def _trusted(config: Config) -> Settings:
+    """Naming a run's folder does not show that it holds a config, so only the form that `fit` writes is taken."""
+    settings = _parser().own_settings(config)
+    if isinstance(config, Mapping) or not Path(config, "config.yaml").is_file():
+        return settings
+    for key, value in settings.items():
+        try:
+            specs = (
+                (value or {}).values() if key == "model.classifiers" else [value] if key.startswith("model.") else []
+            )
+            foreign = [
+                part.class_path for spec in specs for part in stored_part(spec).parts() if isinstance(part, PlugIn)
+            ]
+        except (ValueError, LookupError, TypeError, AttributeError):
+            foreign = [f"its {key}"]
+        if foreign:
+            raise InputError(
+                f"{config}: a run's folder can choose only this package's classes, not {foreign[0]}. "
+                f"That may import code: if you trust it, give {Path(config, 'config.yaml')} itself as the config"
+            )
+    return settings
 
 
 def _choose(names: list[str], wanted: str | None, saved: str | None) -> str:
@@ -108,20 +171,9 @@ def _choose(names: list[str], wanted: str | None, saved: str | None) -> str:
     return name
 
 
-def _encoder(settings: list[tuple[str, Any]], given: Encoder | None, weights: str | Path | None) -> Spec | Encoder:
-    if given is None:
-        adapted = [] if weights is None else [("model.encoder", {"init_args": {"weights": os.fspath(weights)}})]
-        return resolve("encoder", settings + adapted)
-    if not isinstance(given, Encoder):
-        raise InputError(f"`encoder` is an Encoder, such as TimmEncoder(...), not {type(given).__name__}")
-    if weights is not None:
-        raise InputError("give `encoder` or `weights`, not both: an encoder brings its own weights")
-    return given
-
-
-def _vocabulary(given: str | Path | Iterable[str]) -> tuple[str, ...]:
-    if isinstance(given, str | Path):
-        return tuple(read_vocabulary(given))
+def _vocabulary(given: Any) -> tuple[str, ...] | None:
+    if given is None or isinstance(given, str | Path):
+        return None if given is None else tuple(read_vocabulary(given))
     names: dict[str, str] = {}
     for name in map(checked_label, given):
         names.setdefault(food_key(name), name)
@@ -130,7 +182,7 @@ def _vocabulary(given: str | Path | Iterable[str]) -> tuple[str, ...]:
     return tuple(names.values())
 
 
-def _aliases(given: str | Path | Mapping[str, str]) -> dict[str, str]:
+def _aliases(given: Any) -> dict[str, str]:
     if isinstance(given, str | Path):
         return read_aliases(given)
-    return {food_key(checked_label(name)): checked_label(label) for name, label in given.items()}
+    return {food_key(checked_label(name)): checked_label(label) for name, label in (given or {}).items()}

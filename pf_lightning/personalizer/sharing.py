@@ -1,22 +1,23 @@
 """Loaded encoders and prepared classifiers, shared by every Personalizer in the process."""
 
-import json
-import os
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 from PIL import Image
 
-from pf_lightning.classifiers import Classifier, Context
-from pf_lightning.data.collections import read_collection
-from pf_lightning.encoders import Embedder, Encoder
-from pf_lightning.errors import InputError
-from pf_lightning.personalizer.config import instantiate
-from pf_lightning.personalizer.recipe import Recipe
+from pf_lightning.core.errors import InputError
+from pf_lightning.data.sources import Prior
+from pf_lightning.encoders import Embedder
+from pf_lightning.encoders.hub import pinned
+from pf_lightning.learning.config import flatten, named_files
+from pf_lightning.learning.method import Method, PreparedMethod
+from pf_lightning.learning.parser import pin_encoder
+from pf_lightning.personalizer.recipe import Recipe, stored_part
 
 MAX_ENCODERS = 4
 MAX_CLASSIFIERS = 32
@@ -45,52 +46,56 @@ class Shared(Generic[T]):
 
 
 class LoadedEncoder:
-    """It owns the classifiers prepared under it, so that they cannot keep it in memory once it is dropped."""
+    """It owns the methods prepared under it, so that they cannot keep it in memory once it is dropped.
+
+    Attributes:
+        stored: How a state names it; None for the caller's own object.
+    """
 
     def __init__(self, recipe: Recipe) -> None:
-        encoder = recipe.encoder if isinstance(recipe.encoder, Encoder) else instantiate("encoder", recipe.encoder)
-        self.embedder = Embedder(encoder, recipe.device)
-        self._classifiers: Shared[Classifier] = Shared(MAX_CLASSIFIERS)
-        # The embedder builds these on first use, and racing threads would each build their own.
-        self.fingerprint = self.embedder.fingerprint
+        self.embedder = Embedder(recipe.encoder or recipe.build("encoder"), recipe.device)
+        spec = recipe.parsed.model.encoder.clone()
+        pin_encoder(spec, self.embedder.encoder)
+        self.stored = None if recipe.encoder else stored_part(spec.as_dict())
+        self._methods: Shared[PreparedMethod] = Shared(MAX_CLASSIFIERS)
+        # The embedder builds its network on first use, and racing threads would each build their own.
         self.embedder.embed(Image.new("RGB", (1, 1)))
 
-    def prepared(self, recipe: Recipe) -> Classifier:
-        names = (recipe.vocabulary, frozenset(recipe.aliases.items()))
-        key = (_identity(recipe.classifier), _identity(recipe.base and os.fspath(recipe.base)), names, recipe.tuning)
-        return self._classifiers.get(key, lambda: self._prepare(recipe))
+    def prepared(self, recipe: Recipe) -> PreparedMethod:
+        base = _stamps(Path(recipe.data.base).expanduser()) if recipe.data.base else None
+        key = (_identity(recipe.specs["classifiers"]), recipe.data, base, recipe.vocabulary, *recipe.aliases.items())
+        return self._methods.get(key, lambda: self._prepare(recipe))
 
-    def _prepare(self, recipe: Recipe) -> Classifier:
-        (classifier,) = instantiate("classifiers", {"only": recipe.classifier}).values()
-        if recipe.tuning and any(getattr(part, "search_space", None) for part in classifier.modules()):
+    def _prepare(self, recipe: Recipe) -> PreparedMethod:
+        method = Method(self.embedder.encoder, recipe.build("classifiers"))
+        parts = method.classifiers[recipe.name].modules()
+        if recipe.data.tuning and any(getattr(part, "search_space", None) for part in parts):
             raise InputError(
-                f"`fit` tunes {recipe.name} on {recipe.tuning}, and a Personalizer does not. Copy the `tuned` values "
-                "from the run's summary.json into the classifier's init_args, and remove data.tuning"
+                f"`fit` tunes {recipe.name} on {recipe.data.tuning}, and a Personalizer does not. Copy the `tuned` "
+                "values from the run's summary.json into the classifier's init_args, and remove `data.tuning`"
             )
-        base = None if recipe.base is None else read_collection(recipe.base)
-        classifier.prepare(Context.build(self.embedder, base, recipe.vocabulary, recipe.aliases))
-        return classifier
+        prior = replace(Prior.read(recipe.data), vocabulary=recipe.vocabulary, aliases=recipe.aliases)
+        return PreparedMethod(method, self.embedder, prior)
 
 
 _encoders: Shared[LoadedEncoder] = Shared(MAX_ENCODERS)
 
 
 def loaded_encoder(recipe: Recipe) -> LoadedEncoder:
-    encoder = recipe.encoder if isinstance(recipe.encoder, Encoder) else _identity(recipe.encoder)
-    return _encoders.get((encoder, str(recipe.device)), lambda: LoadedEncoder(recipe))
+    key = recipe.encoder or _identity(recipe.specs["encoder"])
+    return _encoders.get((key, str(recipe.device)), lambda: LoadedEncoder(recipe))
 
 
-def _identity(settings: object) -> Hashable:
-    """Changes with the settings, and with any file or folder that they name."""
-    return json.dumps(settings, sort_keys=True), tuple(_stamps(settings))
+def _identity(specs: dict[str, Any]) -> Hashable:
+    """Changes with the settings, and with any file that they name."""
+    plain = {name: value.get("class_path") if isinstance(value, dict) else value for name, value in flatten(specs)}
+    if isinstance(model := plain.get("name"), str):
+        plain["name"] = pinned(model)
+    return repr(plain), tuple(_stamps(path) for _, path in named_files(specs))
 
 
-def _stamps(value: object) -> Iterator[Hashable]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _stamps(item)
-    # Unlike Path's, these tests take any text, however long.
-    elif isinstance(value, str) and os.path.exists(named := os.path.expanduser(value)):  # noqa: PTH110, PTH111
-        for path in filter(Path.is_file, [Path(named), *Path(named).rglob("*")]):
-            status = path.stat()
-            yield str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def _stamps(place: Path) -> Hashable:
+    files = ((path, path.stat()) for path in filter(Path.is_file, [place, *place.rglob("*")]))
+    return tuple(
+        (path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for path, status in files
+    )

@@ -4,20 +4,23 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
 from pytorch_lightning import LightningDataModule
-from torch import Tensor
+from pytorch_lightning.utilities import suggested_max_num_workers
+from torch import Tensor, distributed
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 from torchvision.transforms import v2
 
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.meal import PhotoFile
+from pf_lightning.core.seeding import seeded
 from pf_lightning.data.collections import read_collection
+from pf_lightning.data.inspection import Inspected, inspect_photos
 from pf_lightning.data.photos import load_photo
-from pf_lightning.data.records import Photo
 from pf_lightning.encoders.base import Preprocessing
-from pf_lightning.errors import InputError
-from pf_lightning.seeding import seeded
+from pf_lightning.files.digests import digest
 
-Example = tuple[Photo, int]
+Example = tuple[PhotoFile, int]
+_MOST_WORKERS = 8
 _CROP_AREA = (0.35, 1.0)
 
 
@@ -29,13 +32,15 @@ class DataSettings:
         path: Food-101, VFN or ISIA Food-500 as it unpacks, or one folder a class.
         val_share: Share of each class that is held out.
         batch_size: Photos a step on each device.
-        workers: Decoding processes for each device; null is one fewer than torch's threads, and at most 8.
+        workers: Decoding processes for each device; null shares out the machine's cores, up to 8 each.
+        skip_bad_photos: Leave out photos that cannot be read, and name them.
     """
 
     path: str
     val_share: float = 0.1
     batch_size: int = 64
     workers: int | None = None
+    skip_bad_photos: bool = False
 
     def __post_init__(self) -> None:
         if not (0 < self.val_share < 1 and self.batch_size >= 2 and (self.workers or 0) >= 0):
@@ -57,7 +62,9 @@ class CollectionDataModule(LightningDataModule):
         self.training: list[Example] = []
         self.held_out: list[Example] = []
         taken: set[str] = set()
-        for label, photos in sorted(read_collection(Path(settings.path)).items()):
+        for label, photos in sorted(
+            read_collection(settings.path, settings.skip_bad_photos, _inspect_together).items()
+        ):
             fresh = {photo.picture: photo for photo in photos if photo.picture not in taken}
             taken.update(fresh)
             if examples := [(fresh[picture], len(self.labels)) for picture in sorted(fresh, key=self._lot)]:
@@ -71,7 +78,7 @@ class CollectionDataModule(LightningDataModule):
     def fingerprint(self) -> str:
         """The same for the same pictures, classes and split, wherever they are stored."""
         split = [[(photo.picture, target) for photo, target in part] for part in (self.training, self.held_out)]
-        return hashlib.sha256(repr((self.labels, split)).encode()).hexdigest()
+        return digest((self.labels, split), 64)
 
     def require_photos_for(self, devices: int) -> None:
         if len(self.held_out) < devices or len(self.training) < 2 * devices:
@@ -101,10 +108,21 @@ class CollectionDataModule(LightningDataModule):
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
 
     def _loader(self, photos: Dataset, order: list[int], drop_last: bool) -> DataLoader:
-        workers = min(torch.get_num_threads() - 1, 8) if self.settings.workers is None else self.settings.workers
+        # Not from torch's threads, which torchrun sets to one.
+        spare = suggested_max_num_workers(self.trainer.num_devices if self.trainer else 1)
+        workers = min(spare, _MOST_WORKERS) if self.settings.workers is None else self.settings.workers
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         size = min(self.settings.batch_size, len(order))
         return DataLoader(photos, size, sampler=order, num_workers=workers, drop_last=drop_last, pin_memory=on_gpu)
+
+
+def _inspect_together(paths: list[Path]) -> Inspected:
+    """Where several processes train, each decodes its share of the photos, and tells the others."""
+    if not (distributed.is_available() and distributed.is_initialized()):
+        return inspect_photos(paths)
+    shares: list[Inspected] = [{}] * distributed.get_world_size()
+    distributed.all_gather_object(shares, inspect_photos(paths[distributed.get_rank() :: len(shares)]))
+    return {path: shares[number % len(shares)][path] for number, path in enumerate(paths)}
 
 
 class _Photos(Dataset):

@@ -13,13 +13,12 @@ from timm.optim import param_groups_weight_decay
 from torch import Tensor, nn
 from torchmetrics import MeanMetric
 
+from pf_lightning.core.errors import InputError, TrainingError
+from pf_lightning.core.seeding import seeded
 from pf_lightning.encoders.base import Preprocessing
-from pf_lightning.encoders.graph import autocast
+from pf_lightning.encoders.hardware import Precision, autocast, compute_dtype
 from pf_lightning.encoders.timm_encoder import Norm, build_network
 from pf_lightning.encoders.weights import DESCRIPTION_KEY
-from pf_lightning.errors import InputError, TrainingError
-from pf_lightning.hardware import Precision, compute_dtype
-from pf_lightning.seeding import seeded
 
 # Unit-length features give logits too small for a confident softmax.
 LOGIT_SCALE = 16.0
@@ -72,7 +71,7 @@ class PretrainingModule(LightningModule):
         self.description = {"name": settings.name, "norm": norm, "image_size": settings.image_size, "labels": [*labels]}
         with seeded(seed, "weights"):
             published = settings.start == "published" and not resuming
-            network: Any = build_network(settings.name, settings.image_size, norm, published)
+            network: Any = build_network(settings.name, settings.image_size, norm, published)[0]
             self.head = nn.Linear(getattr(network, "head_hidden_size", network.num_features), len(labels))
         if norm == "group" and not any(isinstance(layer, nn.GroupNorm) for layer in network.modules()):
             raise InputError(f"model.norm: {settings.name} has no BatchNorm for GroupNorm to replace")

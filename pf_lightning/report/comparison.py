@@ -7,8 +7,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from pf_lightning.experiments.scores import curves, final_accuracy, report_steps
-from pf_lightning.report.intervals import margin
+from pf_lightning.experiments.scores import by_person, curves, margin, report_steps
 from pf_lightning.report.runs import NamedRun
 
 FROZEN = "frozen"
@@ -26,7 +25,7 @@ class Row:
 
     @property
     def candidates(self) -> str:
-        return self.run.candidates[self.method]
+        return self.run.summary.methods[self.method].candidates
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
@@ -38,8 +37,8 @@ class Row:
         return dict(self.accuracy.count().items())
 
     @cached_property
-    def final(self) -> "pd.Series[float]":
-        return final_accuracy(self.predictions)
+    def by_person(self) -> "pd.Series[float]":
+        return by_person(self.predictions)
 
     def at(self, step: int) -> "pd.Series[float]":
         """C(step) of the people who have that many records."""
@@ -47,7 +46,7 @@ class Row:
 
     def share(self, first_time: bool) -> float:
         """The mean over people of their accuracy on first-time foods, or on repeat ones; NaN if nobody has any."""
-        return float(final_accuracy(self.predictions[self.predictions["first_time"] == first_time]).mean())
+        return float(by_person(self.predictions[self.predictions["first_time"] == first_time]).mean())
 
     @cached_property
     def difference(self) -> "Difference | None":
@@ -79,7 +78,7 @@ class Block:
     def labels(self) -> list[str]:
         """The rows' names in a legend."""
         uses = Counter(row.method for row in self.rows)
-        alone = max(uses.values()) == 1 and len({row.run.encoder for row in self.rows}) == 1
+        alone = max(uses.values()) == 1 and len({row.run.summary.encoder for row in self.rows}) == 1
         return [row.method if alone else f"{row.method} ({row.run.name})" for row in self.rows]
 
 
@@ -105,14 +104,14 @@ def compare(title: str, runs: Sequence[NamedRun], baseline: str) -> Comparison:
     rows = [
         Row(run, method, run.predictions[run.predictions["method"] == method])
         for run in runs
-        for method in run.candidates
+        for method in run.summary.methods
     ]
-    baselines = [row for row in rows if row.method == baseline and row.run.update == FROZEN]
+    baselines = [row for row in rows if row.method == baseline and row.run.summary.update == FROZEN]
     by_people: dict[frozenset[str], list[Row]] = {}
     for row in rows:
         paired = replace(row, is_baseline=True) if row in baselines else replace(row, baseline=_closest(row, baselines))
         by_people.setdefault(frozenset(paired.lengths), []).append(paired)
-    order = list(dict.fromkeys(person for run in runs for person in run.patterns))
+    order = list(dict.fromkeys(person for run in runs for person in run.summary.diary.patterns))
     blocks = [
         Block([person for person in order if person in people], [*_narrowed_baselines(members, people), *members])
         for people, members in sorted(by_people.items(), key=lambda item: -len(item[0]))
@@ -127,10 +126,9 @@ def _closest(row: Row, baselines: Sequence[Row]) -> Row | None:
         return sum(min(length, other.lengths.get(person, 0)) for person, length in row.lengths.items())
 
     def closeness(other: Row) -> tuple[int, ...]:
-        shared = row.run.shares_encoder(other.run)
-        proven = shared and bool(row.run.fingerprint and other.run.fingerprint)
-        named = shared or other.run.encoder == row.run.encoder
-        return proven, shared, named, common_records(other), other.run is row.run
+        named = other.run.summary.encoder == row.run.summary.encoder
+        proven, likely = bool(row.run.shares_encoder(other.run)), row.run.seems_to_share_encoder(other.run)
+        return proven, likely, likely or named, common_records(other), other.run is row.run
 
     return max(filter(common_records, baselines), key=closeness, default=None)
 

@@ -4,16 +4,14 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pf_lightning.errors import InputError
-from pf_lightning.files import write_file
+from pf_lightning.core.errors import InputError
+from pf_lightning.files.atomic import write_file
 
 # Hashes of the files that reports wrote here. A file that was edited since is the user's.
 _LEDGER = ".report"
 
 
 def refuse_foreign_files(out: Path, names: Sequence[str]) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out}: not a folder; choose another --out")
     ours = _ledger(out)
     foreign = [name for name in (*names, _LEDGER) if (out / name).is_symlink()] or [
         name
@@ -23,7 +21,7 @@ def refuse_foreign_files(out: Path, names: Sequence[str]) -> None:
     if foreign:
         raise InputError(
             f"{out} holds {', '.join(foreign)}, which no report wrote or which changed since: "
-            "move that away, or choose another --out"
+            "move that away, or choose another `out`"
         )
 
 

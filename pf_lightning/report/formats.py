@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 from rich.cells import cell_len
 
-from pf_lightning.labels import printable
+from pf_lightning.core.labels import printable
+from pf_lightning.files.spreadsheet import csv_text
+from pf_lightning.files.terminal import console, print_table, say
 from pf_lightning.report.comparison import Comparison, Row
 from pf_lightning.report.table import TEXT_COLUMNS, Table
-from pf_lightning.spreadsheet import csv_text
-from pf_lightning.terminal import console, print_table, say
 
 _KEY_COLUMNS = [0, 1]
 _COLUMN_GAP = 2
@@ -93,7 +93,7 @@ def as_csv(comparisons: Sequence[Comparison], tables: Sequence[Table]) -> str:
 
 
 def _fields(row: Row, steps: Sequence[int]) -> dict[str, Any]:
-    texts = (row.method, row.run.name, row.run.encoder, row.run.update, row.candidates)
+    texts = (row.method, row.run.name, row.run.summary.encoder, row.run.summary.update, row.candidates)
     fields: dict[str, Any] = {**dict(zip(TEXT_COLUMNS, map(printable, texts), strict=True)), "people": len(row.lengths)}
     for step in steps:
         values = 100 * row.at(step)

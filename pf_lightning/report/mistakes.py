@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
 from pf_lightning.report.comparison import Comparison, Row
 
 _CONFUSIONS_SHOWN = 10
@@ -63,12 +63,14 @@ def timeline(
     for block in comparison.blocks:
         rows = [row for row in block.rows if method in (None, row.method)]
         if rows and person in (None, *block.people):
-            row = max(rows, key=lambda row: (len(row.accuracy), row.final.mean()))
+            row = max(rows, key=lambda row: (len(row.accuracy), row.by_person.mean()))
             if person is None:
-                person = str(row.final.sort_values(kind="stable").index[(len(row.final) - 1) // 2])
+                person = str(row.by_person.sort_values(kind="stable").index[(len(row.by_person) - 1) // 2])
             records = row.predictions[row.predictions["person"] == person].head(most)
             images = records["image"].unique() if photos else []
-            thumbnails = {image: uri for image in images if (uri := _thumbnail(row.run.diary.parent / image))}
+            thumbnails = {
+                image: uri for image in images if (uri := _thumbnail(Path(row.run.summary.diary.path).parent / image))
+            }
             return Timeline(row, person, records, thumbnails)
     return None
 

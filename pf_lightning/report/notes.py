@@ -1,26 +1,15 @@
 """What a reader must know before trusting a table."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+from pf_lightning.files.terminal import counted, listed
 from pf_lightning.report.comparison import Comparison
 from pf_lightning.report.runs import NamedRun
-
-_NAMES_SHOWN = 8
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count} {one if count == 1 else many or one + 's'}"
-
-
-def listed(names: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(names))
-    more = len(unique) - _NAMES_SHOWN
-    return ", ".join(unique[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def cautions(comparison: Comparison) -> list[str]:
     notes = []
-    if any(run.synthetic for run in comparison.runs):
+    if any(run.summary.diary.synthetic for run in comparison.runs):
         notes.append("The diary is synthetic: drawn plates, not photos of food.")
     if len(comparison.blocks) > 1:
         notes.append(
@@ -52,8 +41,8 @@ def baseline_notes(comparison: Comparison) -> list[str]:
             notes.append(f"{names}: no person in common with a frozen {name}, so no paired difference.")
             continue
         whose = "" if len(users) == 1 else f" for {names}"
-        notes.append(f"The baseline{whose} is the frozen {name} in run {source.name} ({source.encoder}).")
-        if others := [run.name for run in runs if not run.shares_encoder(source)]:
+        notes.append(f"The baseline{whose} is the frozen {name} in run {source.name} ({source.summary.encoder}).")
+        if others := [run.name for run in runs if not run.seems_to_share_encoder(source)]:
             notes.append(f"{', '.join(others)}: the baseline has another encoder, and the difference includes that.")
     if any(row.difference and row.difference.people == 1 for row in comparison.rows):
         notes.append("A difference on one person has no interval.")
@@ -61,25 +50,26 @@ def baseline_notes(comparison: Comparison) -> list[str]:
 
 
 def _flaws(run: NamedRun, comparison: Comparison) -> Iterator[str]:
-    if run.failed:
+    diary, failed = run.summary.diary, run.summary.failed
+    if failed:
         yield (
-            f"INCOMPLETE. {len(run.failed)} of {counted(len(run.patterns), 'person', 'people')} failed "
-            f"({listed(run.failed)}), and are in none of its figures."
+            f"INCOMPLETE. {len(failed)} of {counted(len(diary.patterns), 'person', 'people')} failed "
+            f"({listed(failed)}), and are in none of its figures."
         )
     if _is_cut_short(run, comparison):
         yield (
             f"CUT SHORT, at t={run.predictions['step'].max()} or earlier. "
             "Its first-time, repeat and difference columns cover only the records that it scored."
         )
-    if run.skipped_records:
-        yield f"{counted(run.skipped_records, 'record')} skipped for an unreadable photo."
-    if run.repeated_photos:
-        yield f"{counted(run.repeated_photos, 'record')} with a photo that the person had logged; each is a miss."
+    if diary.skipped_records:
+        yield f"{counted(diary.skipped_records, 'record')} skipped for an unreadable photo."
+    if diary.repeated_photos:
+        yield f"{counted(diary.repeated_photos, 'record')} with a photo that the person had logged; each is a miss."
 
 
 def _is_cut_short(run: NamedRun, comparison: Comparison) -> bool:
-    if not run.failed:
-        return len(run.predictions) < run.records * len(run.candidates)
+    if not run.summary.failed:
+        return len(run.predictions) < run.summary.diary.records * len(run.summary.methods)
     # The diary's total includes the people who failed, so only another run can tell.
     own = run.predictions.groupby("person")["step"].max().to_dict()
     return any(length > own.get(person, length) for row in comparison.rows for person, length in row.lengths.items())

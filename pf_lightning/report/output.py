@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pf_lightning.errors import InputError
-from pf_lightning.experiments.folder import new_run_path
+from pf_lightning.core.errors import InputError
+from pf_lightning.experiments.figures import Panel, Series, draw_panels
+from pf_lightning.files.folders import claim, new_folder
+from pf_lightning.files.terminal import counted, listed, say
 from pf_lightning.report.comparison import Comparison, compare
-from pf_lightning.report.figures import Panel, Series, draw_panels
 from pf_lightning.report.folder import refuse_foreign_files, write_files
 from pf_lightning.report.formats import as_csv, as_latex, as_markdown, show
-from pf_lightning.report.notes import counted, listed
 from pf_lightning.report.page import render_page
 from pf_lightning.report.runs import NamedRun, group_by_diary, read_runs
 from pf_lightning.report.table import build_table
-from pf_lightning.terminal import say
 
 DEFAULT_BASELINE = "1nn"
 FILES = ("table.md", "table.tex", "table.csv", "figure3.png", "report.html")
@@ -40,11 +39,24 @@ def write_report(
         method: Whose predictions the timeline shows.
         photos: Whether the timeline has thumbnails.
     """
-    if out is not None:
-        refuse_foreign_files(out := Path(out), FILES)
+    out = new_folder("reports") if out is None else Path(out)
+    with claim(out, "report", marker=None):
+        refuse_foreign_files(out, FILES)
+        contents = _contents(folders, note, baseline, person, method, photos)
+        replaced = any((out / name).exists() for name in FILES)
+        write_files(out, dict(zip(FILES, contents, strict=True)))
+    say(f"Report: {out} ({', '.join(FILES)}){', in place of the earlier one' if replaced else ''}")
+    if photos:
+        say("The page embeds the diary's photos; report --photos false makes one without them.")
+    return out
+
+
+def _contents(
+    folders: Sequence[Path], note: str, baseline: str, person: str | None, method: str | None, photos: bool
+) -> tuple[bytes, ...]:
     runs, unfinished = read_runs(folders)
     groups = group_by_diary(runs)
-    scored = [group for group in groups if any(run.candidates for run in group)]
+    scored = [group for group in groups if any(run.summary.methods for run in group)]
     if not scored:
         raise InputError("nothing to report: no person was finished in any of these runs")
     comparisons = [compare(_title(group, scored), group, baseline) for group in scored]
@@ -63,25 +75,18 @@ def write_report(
 
     panels = [_panels(comparison) for comparison in comparisons]
     figures = [draw_panels(own) for own in panels]
-    contents = (
+    return (
         "\n".join(map(as_markdown, tables)).encode(),
         "\n".join(map(as_latex, tables)).encode(),
         as_csv(comparisons, tables).encode(),
         figures[0] if len(figures) == 1 else draw_panels([panel for own in panels for panel in own]),
         render_page(comparisons, tables, figures, person, method, photos).encode(),
     )
-    out = new_run_path("reports") if out is None else out
-    replaced = any((out / name).exists() for name in FILES)
-    write_files(out, dict(zip(FILES, contents, strict=True)))
-    say(f"Report: {out} ({', '.join(FILES)}){', in place of the earlier one' if replaced else ''}")
-    if photos:
-        say("The page embeds the diary's photos; report --photos false makes one without them.")
-    return out
 
 
 def _title(runs: Sequence[NamedRun], groups: Sequence[Sequence[NamedRun]]) -> str:
     """Only the file's name, since a path says more than a shared page should."""
-    name = max(runs, key=lambda run: len(run.patterns)).diary.name
+    name = Path(max(runs, key=lambda run: len(run.summary.diary.patterns)).summary.diary.path).name
     return f"Diary{f' {groups.index(runs) + 1}' if len(groups) > 1 else ''}: {name}"
 
 
@@ -91,24 +96,24 @@ def _refuse_unknown_names(
     rows = [row for comparison in comparisons for row in comparison.rows]
     methods = listed(row.method for row in rows)
     if baseline != DEFAULT_BASELINE and not any(row.is_baseline for row in rows):
-        raise InputError(f"--baseline: no run with a frozen encoder has {baseline!r}. The methods are {methods}")
+        raise InputError(f"`baseline`: no run with a frozen encoder has {baseline!r}. The methods are {methods}")
     if not (rows := [row for row in rows if method in (None, row.method)]):
-        raise InputError(f"--method: no run has {method!r}. The methods are {methods}")
+        raise InputError(f"`method`: no run has {method!r}. The methods are {methods}")
     people = [name for row in rows for name in row.lengths]
     if person not in (None, *people):
-        raise InputError(f"--person: {person!r} was not scored. The people are {listed(people)}")
+        raise InputError(f"`person`: {person!r} was not scored. The people are {listed(people)}")
 
 
 def _panels(comparison: Comparison) -> list[Panel]:
     panels = []
     for block in comparison.blocks:
         runs = [row.run for row in block.rows]
-        kind = " (synthetic)" if any(run.synthetic for run in runs) else ""
+        kind = " (synthetic)" if any(run.summary.diary.synthetic for run in runs) else ""
         people = counted(len(block.people), "person", "people")
         series = [
             Series(label, row.candidates, row.predictions) for label, row in zip(block.labels, block.rows, strict=True)
         ]
-        setting = listed(run.encoder for run in runs)
-        setting += f", {runs[0].update}" if len({run.update for run in runs}) == 1 else ""
+        setting = listed(run.summary.encoder for run in runs)
+        setting += f", {runs[0].summary.update}" if len({run.summary.update for run in runs}) == 1 else ""
         panels.append(Panel(f"{comparison.title}{kind}, {people}. {setting}", series))
     return panels

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pf_lightning.labels import printable
+from pf_lightning.core.labels import printable
+from pf_lightning.experiments.figures import line_style
 from pf_lightning.report.comparison import Comparison
-from pf_lightning.report.figures import line_style
 from pf_lightning.report.mistakes import confusions, data_uri, timeline
 from pf_lightning.report.table import TEXT_COLUMNS, Table, people_heading, percent
 
@@ -25,8 +26,6 @@ def render_page(
     method: str | None,
     photos: bool,
 ) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined  # Every `fit` imports this package.
-
     environment = Environment(
         loader=PackageLoader("pf_lightning.report", "templates"),
         autoescape=True,

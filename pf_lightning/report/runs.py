@@ -6,35 +6,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-
-from pf_lightning.errors import InputError, first_line
-from pf_lightning.experiments.results import load_run
+from pf_lightning.core.errors import InputError
+from pf_lightning.experiments.results import Run, load_run
 
 
 @dataclass(frozen=True, eq=False)
-class NamedRun:
-    """What a report needs of a run, under a name that no other run in the report has."""
+class NamedRun(Run):
+    """A run under a name that no other run in the report has."""
 
     name: str
-    encoder: str
-    fingerprint: str | None
-    update: str
-    candidates: dict[str, str]
-    failed: list[str]
-    diary: Path
-    patterns: dict[str, str]
-    synthetic: bool
-    records: int
-    skipped_records: int
-    repeated_photos: int
-    predictions: pd.DataFrame
 
-    def shares_encoder(self, other: "NamedRun") -> bool:
-        """By fingerprint where both runs have one, else by name."""
-        if self.fingerprint and other.fingerprint:
-            return self.fingerprint == other.fingerprint
-        return self.encoder == other.encoder
+    def shares_encoder(self, other: "NamedRun") -> bool | None:
+        """None where the two runs do not record their encoders in the same way."""
+        for kind in ("feature_space", "encoder_fingerprint"):
+            if (mine := getattr(self.summary, kind)) and (theirs := getattr(other.summary, kind)):
+                return bool(mine == theirs)
+        return None
+
+    def seems_to_share_encoder(self, other: "NamedRun") -> bool:
+        proven = self.shares_encoder(other)
+        return self.summary.encoder == other.summary.encoder if proven is None else proven
 
 
 def read_runs(folders: Sequence[Path]) -> tuple[list[NamedRun], list[str]]:
@@ -56,10 +47,10 @@ def read_runs(folders: Sequence[Path]) -> tuple[list[NamedRun], list[str]]:
 def group_by_diary(runs: Sequence[NamedRun]) -> list[list[NamedRun]]:
     """Runs linked by shared people, no two of which give one person different records. Order is kept."""
     groups: list[list[NamedRun]] = []
-    for run in sorted(runs, key=lambda run: -len(run.patterns)):
-        joined, patterns = [run], dict(run.patterns)
+    for run in sorted(runs, key=lambda run: -len(run.summary.diary.patterns)):
+        joined, patterns = [run], dict(run.summary.diary.patterns)
         for group in list(groups):
-            theirs = {person: digest for other in group for person, digest in other.patterns.items()}
+            theirs = {person: digest for other in group for person, digest in other.summary.diary.patterns.items()}
             shared = patterns.keys() & theirs.keys()
             if shared and all(patterns[person] == theirs[person] for person in shared):
                 groups.remove(group)
@@ -95,43 +86,4 @@ def _shortest_names(paths: Sequence[Path]) -> list[str]:
 
 def _read(folder: Path, name: str) -> NamedRun:
     run = load_run(folder)
-    summary, table = run.summary, run.predictions
-    try:
-        diary = summary["diary"]
-        named = NamedRun(
-            name=name,
-            encoder=str(summary["encoder"]),
-            fingerprint=summary.get("encoder_fingerprint"),
-            update=str(summary["update"]),
-            candidates={method: str(about["candidates"]) for method, about in summary["methods"].items()},
-            failed=[str(person) for person in summary["failed"]],
-            diary=Path(diary["path"]),
-            patterns={person: str(digest) for person, digest in diary["patterns"].items()},
-            synthetic=bool(diary["synthetic"]),
-            records=int(diary["records"]),
-            skipped_records=int(diary["skipped_records"]),
-            repeated_photos=int(diary["repeated_photos"]),
-            predictions=table.sort_values("step", kind="stable"),
-        )
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise InputError(f"{folder / 'summary.json'}: damaged ({first_line(error)})") from error
-    if problem := _mismatch(named):
-        raise InputError(f"{folder / 'predictions.csv'}: damaged ({problem})")
-    return named
-
-
-def _mismatch(run: NamedRun) -> str | None:
-    """A file that lost or gained rows would still give a plausible accuracy."""
-    table = run.predictions
-    if set(table["method"].unique()) != run.candidates.keys():
-        return "its methods are not those of summary.json"
-    if set(table["person"].unique()) != run.patterns.keys() - set(run.failed):
-        return "its people are not those of summary.json"
-    streams = table.groupby(["method", "person"])
-    if (streams.cumcount() + 1 != table["step"]).any():
-        return "a step is missing or repeated"
-    if (streams.size().unstack(fill_value=0).nunique() > 1).any():
-        return "the methods have different numbers of records"
-    if not table["hit"].isin((0, 1)).all():
-        return "a hit is neither 0 nor 1"
-    return None
+    return NamedRun(folder, run.summary, run.predictions.sort_values("step", kind="stable"), name)

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pf_lightning.files.terminal import counted, listed
 from pf_lightning.report.comparison import FROZEN, Block, Comparison, Row
-from pf_lightning.report.notes import baseline_notes, cautions, counted, listed
+from pf_lightning.report.notes import baseline_notes, cautions
 
 TEXT_COLUMNS = ("method", "run", "encoder", "update", "candidates")
 _NOTHING = "–"
@@ -29,7 +30,7 @@ class Table:
 
 
 def build_table(comparison: Comparison, notes: Sequence[str]) -> Table:
-    updates = list(dict.fromkeys(row.run.update for row in comparison.rows if row.run.update != FROZEN))
+    updates = list(dict.fromkeys(row.run.summary.update for row in comparison.rows if row.run.summary.update != FROZEN))
     steps = [f"t={step}" for step in comparison.steps]
     header = [*TEXT_COLUMNS, "people", *steps, "first-time", "repeat", f"Δ from {comparison.baseline} [95%]"]
     sections = [
@@ -58,11 +59,11 @@ def percent(share: float) -> str:
 
 
 def _cells(row: Row, steps: Sequence[int], updates: list[str]) -> list[str]:
-    update = row.run.update
+    update = row.run.summary.update
     return [
         row.method,
         row.run.name,
-        row.run.encoder,
+        row.run.summary.encoder,
         update if update == FROZEN else f"{update.partition(' ')[0].rstrip(',')} [{updates.index(update) + 1}]",
         row.candidates,
         str(len(row.lengths)),

@@ -1,6 +1,5 @@
 """From a photo collection to a benchmark."""
 
-import hashlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,30 +7,37 @@ from typing import Any
 import numpy as np
 
 from pf_lightning import __version__
+from pf_lightning.core.labels import food_key
 from pf_lightning.data.collections import list_collection
+from pf_lightning.data.options import DataOptions
 from pf_lightning.encoders import Embedder, TimmEncoder
-from pf_lightning.errors import InputError
-from pf_lightning.labels import food_key
+from pf_lightning.files.atomic import replacing_folder
+from pf_lightning.files.digests import digest
+from pf_lightning.files.folders import claim, require_outside
+from pf_lightning.files.terminal import say
 from pf_lightning.simulation.fidelity import measure_fidelity
-from pf_lightning.simulation.output import Meals, earlier_record, folder_name, write_benchmark
+from pf_lightning.simulation.output import RECORD, Meals, earlier_record, folder_name, write_benchmark
 from pf_lightning.simulation.plan import SCORED, Listing, PlannedDiary
 from pf_lightning.simulation.pools import Pools, Stock, gather
 from pf_lightning.simulation.settings import Settings
 from pf_lightning.simulation.styles import measure_likeness, pick_photos
-from pf_lightning.simulation.survey import Survey, read_survey
-from pf_lightning.terminal import progress_bar, say
+from pf_lightning.simulation.survey import read_survey
 
 
-def simulate(photos: Path, out: Path, settings: Settings, survey: Survey | None = None) -> dict[str, Any]:
+def simulate(photos: Path, out: Path, settings: Settings, survey: DataOptions | None = None) -> dict[str, Any]:
     """Write a benchmark to `out`, unless the same one is there already, and return the record of how it was made."""
-    if out.resolve().is_relative_to(photos.resolve()):
-        raise InputError(f"{out} is inside the collection {photos}; choose another --out")
+    require_outside(out, photos)
+    with replacing_folder(out) as scratch, claim(out, "benchmark", RECORD):
+        return _simulate(photos, out, scratch, settings, survey)
+
+
+def _simulate(photos: Path, out: Path, scratch: Path, settings: Settings, survey: DataOptions | None) -> dict[str, Any]:
     listing = {folder_name(food): paths for food, paths in list_collection(photos).items()}
     classes = {food_key(food): food for food in listing}
     short, too_short = None, list[str]()
     if survey:
         short, too_short = read_survey(survey, lambda label: classes.get(food_key(folder_name(label))), settings)
-    recipe = asdict(settings) | {"photos": _describe(listing), "survey": short and _hash(short)}
+    recipe = asdict(settings) | {"photos": _describe(listing), "survey": short and digest(short)}
     if record := earlier_record(out, recipe):
         say(f"{out} already holds this benchmark.")
         return record
@@ -40,29 +46,25 @@ def simulate(photos: Path, out: Path, settings: Settings, survey: Survey | None 
     stock = gather(listing, short, settings)
     meals, figures = {}, {}
     for name, diary in stock.plan.diaries.items():
-        meals[name], measured = _serve(diary, stock.pools[name], embedder, settings, name)
+        meals[name], measured = _serve(diary, stock.pools[name], embedder, settings)
         figures[name] = {"grown_from": "survey" if short and name == SCORED else "generated", **measured}
     record = {
         "version": __version__,
         "recipe": recipe,
-        "style_encoder": {"name": embedder.encoder.name, "fingerprint": embedder.fingerprint},
+        "style_encoder": {"name": embedder.encoder.name, "fingerprint": embedder.space.fingerprint},
         "diaries": figures,
         "base": {food: len(pool) for food, pool in stock.base.items()},
         "notes": _notes(stock, too_short, settings),
         "rejected_photos": sorted(stock.rejected.values()),
     }
-    write_benchmark(out, meals, stock.base, record)
+    write_benchmark(scratch, meals, stock.base, record)
     return record
 
 
-def _serve(
-    diary: PlannedDiary, pools: Pools, embedder: Embedder, settings: Settings, name: str
-) -> tuple[Meals, dict[str, Any]]:
+def _serve(diary: PlannedDiary, pools: Pools, embedder: Embedder, settings: Settings) -> tuple[Meals, dict[str, Any]]:
     """Give each record its photo, and measure the result."""
     photos = [photo for pool in pools.values() for photo in pool]
-    with progress_bar() as bar:
-        task = bar.add_task(f"styles for {name}", total=len(photos))
-        vectors = embedder.embed_photos(photos, advance=lambda count: bar.advance(task, count))
+    vectors = embedder.embed_photos(photos)
     by_food = vectors.double().split([len(pool) for pool in pools.values()])
     features = {food: part.numpy() for food, part in zip(pools, by_food, strict=True)}
     growth = diary.growth
@@ -101,8 +103,4 @@ def _notes(stock: Stock, too_short: list[str], settings: Settings) -> list[str]:
 def _describe(listing: Listing) -> dict[str, Any]:
     """Tells collections apart by their file names, so that none need be opened."""
     names = {food: [path.name for path in paths] for food, paths in listing.items()}
-    return {"classes": len(names), "files": sum(map(len, names.values())), "names": _hash(names)}
-
-
-def _hash(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:24]
+    return {"classes": len(names), "files": sum(map(len, names.values())), "names": digest(names)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pf_lightning.errors import InputError
+from pf_lightning.core.errors import InputError
 from pf_lightning.simulation.settings import Settings
 from pf_lightning.simulation.short_patterns import Patterns
 

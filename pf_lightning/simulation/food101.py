@@ -8,7 +8,8 @@ from pathlib import Path
 from filelock import FileLock
 from torchvision.datasets import Food101
 
-from pf_lightning.errors import InputError, first_line
+from pf_lightning.core.errors import InputError, first_line
+from pf_lightning.files.atomic import replacing_folder
 
 
 def download_food101(folder: Path) -> None:
@@ -26,7 +27,8 @@ def download_food101(folder: Path) -> None:
                 Food101(staging, download=True)
             except (OSError, RuntimeError, HTTPException, tarfile.TarError) as error:
                 raise InputError(f"Food-101 was not downloaded ({first_line(error)}); run the command again") from error
-            (staging / "food-101").replace(folder)
+            with replacing_folder(folder) as scratch:
+                (staging / "food-101").rename(scratch)
     shutil.rmtree(staging, ignore_errors=True)
 
 

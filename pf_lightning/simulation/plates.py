@@ -3,13 +3,16 @@
 import colorsys
 import math
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from pf_lightning.files import replacing
-from pf_lightning.spreadsheet import write_csv
+from pf_lightning.data.options import DataOptions
+from pf_lightning.files.atomic import replacing
+from pf_lightning.files.folders import cache_root
+from pf_lightning.files.spreadsheet import write_csv
 
 # Each food's hue, number of sides a piece (0 is round), piece radius and number of pieces.
 FOODS = {
@@ -60,6 +63,13 @@ def write_plates_diary(folder: str | Path, people: int = 3, records: int = 80, s
             rows.append({"person": person, "step": step, "image": image, "label": food})
     write_csv(Path(folder, "plates.csv"), pd.DataFrame(rows))
     return Path(folder, "plates.csv")
+
+
+def with_demo_diary(options: DataOptions) -> DataOptions:
+    """Options that ask for the demo and name no diary get a drawn one. `demo` then stays set only for them."""
+    if options.demo and options.path is None:
+        return replace(options, path=str(write_plates_diary(cache_root() / "plates")))
+    return replace(options, demo=False)
 
 
 def write_plates_collection(folder: str | Path, photos: int = 6, seed: int = 0) -> Path:

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.meal import PhotoFile
 from pf_lightning.data.inspection import inspect_photos
-from pf_lightning.data.records import Photo
-from pf_lightning.errors import InputError
 from pf_lightning.simulation.plan import Listing, Plan, make_plan
 from pf_lightning.simulation.settings import Settings
 from pf_lightning.simulation.short_patterns import Patterns
 
-Pools = dict[str, list[Photo]]
+Pools = dict[str, list[PhotoFile]]
 
 # At the default styles and spread, this many photos a record leave the keenest eater enough of a favourite style.
 _PHOTOS_A_RECORD = 3
@@ -56,7 +56,7 @@ def gather(listing: Listing, survey: Patterns | None, settings: Settings) -> Sto
 
 class _Opener:
     def __init__(self) -> None:
-        self.opened: dict[Path, Photo | InputError] = {}
+        self.opened: dict[Path, PhotoFile | InputError] = {}
         self.rejected: dict[Path, str] = {}
         self.pictures: dict[str, Path] = {}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pf_lightning.errors import InputError
+from pf_lightning.core.errors import InputError
 
 
 @dataclass(frozen=True)

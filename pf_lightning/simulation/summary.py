@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from pf_lightning.files.terminal import print_table, say
 from pf_lightning.simulation.fidelity import MEASURES
 from pf_lightning.simulation.output import RECORD
 from pf_lightning.simulation.plan import SCORED
-from pf_lightning.terminal import print_table, say
 
 _SOURCES = {"survey": "the survey's short diaries", "generated": "generated short patterns (no survey)"}
 

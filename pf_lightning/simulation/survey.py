@@ -1,28 +1,19 @@
 """Reading real short diaries: who ate what, in what order, with no photos."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
+from pf_lightning.core.errors import InputError
 from pf_lightning.data.entries import put_in_order
+from pf_lightning.data.options import DataOptions
 from pf_lightning.data.people import read_people
 from pf_lightning.data.problems import Problems
-from pf_lightning.errors import InputError
 from pf_lightning.simulation.settings import Settings
 from pf_lightning.simulation.short_patterns import Patterns
 
 
-@dataclass(frozen=True)
-class Survey:
-    """A survey's file, with the `columns` and `day_first` that a diary takes."""
-
-    path: Path
-    columns: Mapping[str, str] | None = None
-    day_first: bool | None = None
-
-
 def read_survey(
-    survey: Survey, class_of: Callable[[str], str | None], settings: Settings
+    survey: DataOptions, class_of: Callable[[str], str | None], settings: Settings
 ) -> tuple[Patterns, list[str]]:
     """The short patterns of those with at least `settings.short_records` records, and the names of the rest.
 
@@ -32,7 +23,7 @@ def read_survey(
         settings: A pattern longer than its `records` is cut.
     """
     problems = Problems()
-    entries = read_people(survey.path, None, survey.columns or {}, survey.day_first, problems, ("person", "label"))
+    entries = read_people(Path(survey.path or "").expanduser(), survey, problems, ("person", "label"))
     unknown = set()
     for row in sorted((entry.row for own in entries.values() for entry in own), key=lambda row: row.number):
         if (label := row.cells["label"]) and class_of(label) is None and label not in unknown:
@@ -46,5 +37,5 @@ def read_survey(
         if len(pattern) >= settings.short_records
     }
     if not patterns:
-        raise InputError(f"{survey.path}: nobody has {settings.short_records} records; lower --short_records")
+        raise InputError(f"{survey.path}: nobody has {settings.short_records} records; lower `short_records`")
     return patterns, [person for person in ordered if person not in patterns]

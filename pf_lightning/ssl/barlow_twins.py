@@ -1,13 +1,13 @@
 """Barlow Twins (Zbontar et al., 2021)."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
-from lightly.utils.lars import LARS
 from torch import Tensor, nn
 
 from pf_lightning.encoders import MovingEncoder
-from pf_lightning.ssl.base import SSLMethod, mlp_head
-from pf_lightning.ssl.views import Views
+from pf_lightning.ssl.base import SSLMethod, lightly, mlp_head
 
 
 class BarlowTwins(SSLMethod):
@@ -17,25 +17,23 @@ class BarlowTwins(SSLMethod):
         lr: LARS's learning rate on weights.
         bias_lr: The rate on biases and norms, which LARS neither scales nor decays.
         weight_decay: L2 penalty on weights; above 0, or LARS would not scale them either.
-        momentum: LARS's momentum.
         trust: LARS's trust coefficient.
         redundancy: Weight λ of the off-diagonal terms.
         width: Width of the projection head.
-        views: How a photo is augmented.
     """
 
     def __init__(
         self,
         lr: float = 1e-5,
+        *,
         bias_lr: float = 1e-6,
         weight_decay: float = 1e-6,
-        momentum: float = 0.9,
         trust: float = 0.001,
         redundancy: float = 0.0051,
         width: int = 2048,
-        views: Views | None = None,
+        **options: Any,
     ) -> None:
-        super().__init__(lr, weight_decay, momentum, views)
+        super().__init__(lr, weight_decay, **options)
         self.bias_lr = bias_lr
         self.trust = trust
         self.redundancy = redundancy
@@ -57,4 +55,4 @@ class BarlowTwins(SSLMethod):
             {"params": [p for p in parameters if p.ndim > 1], "weight_decay": self.weight_decay},
             {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0, "lr": self.bias_lr},
         ]
-        return LARS(groups, lr=self.lr, momentum=self.momentum, trust_coefficient=self.trust)
+        return lightly().utils.lars.LARS(groups, lr=self.lr, momentum=self.momentum, trust_coefficient=self.trust)

@@ -3,12 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from itertools import pairwise
+from typing import Any
 
 import torch
-from lightly.models.modules.heads import ProjectionHead
 from torch import Tensor, nn
 
 from pf_lightning.encoders import MovingEncoder
+from pf_lightning.encoders.imports import without_wandb
 from pf_lightning.ssl.views import Views
 
 
@@ -46,11 +47,23 @@ class SSLMethod(nn.Module, ABC):
         """Called without gradients after each optimiser step."""
 
 
+def lightly() -> Any:
+    """The lightly package. It takes a second to import, which a frozen method should not wait for."""
+    with without_wandb():
+        import lightly.loss
+        import lightly.models.modules
+        import lightly.utils.lars
+
+    return lightly
+
+
 def mlp_head(*widths: int, final_norm: bool = False) -> nn.Module:
     """Linear layers of these widths, with GroupNorm and ReLU between them, so that any batch size works."""
     *hidden, last = pairwise(widths)
     blocks = [(inputs, outputs, _group_norm(outputs), nn.ReLU()) for inputs, outputs in hidden]
-    return ProjectionHead([*blocks, (*last, _group_norm(last[1]) if final_norm else None, None)])
+    return lightly().models.modules.heads.ProjectionHead(
+        [*blocks, (*last, _group_norm(last[1]) if final_norm else None, None)]
+    )
 
 
 def _group_norm(width: int) -> nn.GroupNorm:

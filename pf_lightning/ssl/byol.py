@@ -1,14 +1,12 @@
 """BYOL (Grill et al., 2020)."""
 
 import copy
+from typing import Any
 
-from lightly.loss import NegativeCosineSimilarity
-from lightly.models.modules import BYOLPredictionHead, BYOLProjectionHead
 from torch import Tensor, cat
 
 from pf_lightning.encoders import MovingEncoder
-from pf_lightning.ssl.base import SSLMethod
-from pf_lightning.ssl.views import Views
+from pf_lightning.ssl.base import SSLMethod, lightly
 
 
 class BYOL(SSLMethod):
@@ -16,34 +14,30 @@ class BYOL(SSLMethod):
 
     Args:
         lr: SGD's learning rate.
-        weight_decay: L2 penalty.
-        momentum: SGD's momentum.
         teacher_momentum: The share of its own weights that the teacher keeps at each step.
         width: Hidden width of the projector and the predictor.
         projection: Length of a projection.
-        views: How a photo is augmented.
     """
 
     def __init__(
         self,
         lr: float = 1e-2,
-        weight_decay: float = 1e-4,
-        momentum: float = 0.9,
+        *,
         teacher_momentum: float = 0.99,
         width: int = 2048,
         projection: int = 256,
-        views: Views | None = None,
+        **options: Any,
     ) -> None:
-        super().__init__(lr, weight_decay, momentum, views)
+        super().__init__(lr, **options)
         self.teacher_momentum = teacher_momentum
         self.width = width
         self.projection = projection
-        self.criterion = NegativeCosineSimilarity()
+        self.criterion = lightly().loss.NegativeCosineSimilarity()
 
     def build(self, encoder: MovingEncoder) -> None:
         # These heads have BatchNorm. With GroupNorm, the projections of different photos draw together.
-        self.projector = BYOLProjectionHead(encoder.dim, self.width, self.projection)
-        self.predictor = BYOLPredictionHead(self.projection, self.width, self.projection)
+        self.projector = lightly().models.modules.BYOLProjectionHead(encoder.dim, self.width, self.projection)
+        self.predictor = lightly().models.modules.BYOLPredictionHead(self.projection, self.width, self.projection)
         self.teacher = copy.deepcopy(encoder).requires_grad_(False)
         self.teacher_projector = copy.deepcopy(self.projector).requires_grad_(False)
 

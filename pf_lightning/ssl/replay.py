@@ -9,9 +9,9 @@ from PIL import ImageOps
 from torch import Tensor
 from torchvision.transforms.v2.functional import pil_to_tensor
 
+from pf_lightning.core.seeding import seeded
 from pf_lightning.data.photos import load_photo
 from pf_lightning.encoders import MovingEncoder
-from pf_lightning.seeding import seeded
 
 PHOTO_BYTES = 512 << 20
 ACTIVATION_BYTES = 768 << 20

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import torch
 
-from pf_lightning.labels import food_key
+from pf_lightning.core.labels import food_key
 
 Pairs = list[tuple[int, int]]
 

@@ -1,11 +1,11 @@
 """SimCLR (Chen et al., 2020)."""
 
-from lightly.loss import NTXentLoss
+from typing import Any
+
 from torch import Tensor, cat
 
 from pf_lightning.encoders import MovingEncoder
-from pf_lightning.ssl.base import SSLMethod, mlp_head
-from pf_lightning.ssl.views import Views
+from pf_lightning.ssl.base import SSLMethod, lightly, mlp_head
 
 
 class SimCLR(SSLMethod):
@@ -13,28 +13,18 @@ class SimCLR(SSLMethod):
 
     Args:
         lr: SGD's learning rate.
-        weight_decay: L2 penalty.
-        momentum: SGD's momentum.
         temperature: Divides the cosines before the softmax.
         width: Hidden width of the projection head.
         projection: Length of a projection.
-        views: How a photo is augmented.
     """
 
     def __init__(
-        self,
-        lr: float = 1e-2,
-        weight_decay: float = 1e-4,
-        momentum: float = 0.9,
-        temperature: float = 0.2,
-        width: int = 2048,
-        projection: int = 128,
-        views: Views | None = None,
+        self, lr: float = 1e-2, *, temperature: float = 0.2, width: int = 2048, projection: int = 128, **options: Any
     ) -> None:
-        super().__init__(lr, weight_decay, momentum, views)
+        super().__init__(lr, **options)
         self.width = width
         self.projection = projection
-        self.criterion = NTXentLoss(temperature)
+        self.criterion = lightly().loss.NTXentLoss(temperature)
 
     def build(self, encoder: MovingEncoder) -> None:
         self.projector = mlp_head(encoder.dim, self.width, self.projection)

@@ -1,11 +1,11 @@
 """SimSiam (Chen and He, 2021)."""
 
-from lightly.loss import NegativeCosineSimilarity
+from typing import Any
+
 from torch import Tensor, cat
 
 from pf_lightning.encoders import MovingEncoder
-from pf_lightning.ssl.base import SSLMethod, mlp_head
-from pf_lightning.ssl.views import Views
+from pf_lightning.ssl.base import SSLMethod, lightly, mlp_head
 
 
 class SimSiam(SSLMethod):
@@ -13,26 +13,15 @@ class SimSiam(SSLMethod):
 
     Args:
         lr: SGD's learning rate.
-        weight_decay: L2 penalty.
-        momentum: SGD's momentum.
         width: Width of the projection head.
         bottleneck: Hidden width of the predictor.
-        views: How a photo is augmented.
     """
 
-    def __init__(
-        self,
-        lr: float = 1e-3,
-        weight_decay: float = 1e-4,
-        momentum: float = 0.9,
-        width: int = 2048,
-        bottleneck: int = 512,
-        views: Views | None = None,
-    ) -> None:
-        super().__init__(lr, weight_decay, momentum, views)
+    def __init__(self, lr: float = 1e-3, *, width: int = 2048, bottleneck: int = 512, **options: Any) -> None:
+        super().__init__(lr, **options)
         self.width = width
         self.bottleneck = bottleneck
-        self.criterion = NegativeCosineSimilarity()
+        self.criterion = lightly().loss.NegativeCosineSimilarity()
 
     def build(self, encoder: MovingEncoder) -> None:
         self.projector = mlp_head(encoder.dim, self.width, self.width, self.width, final_norm=True)

@@ -6,9 +6,10 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from pf_lightning.errors import InputError
+from pf_lightning.core.errors import InputError
+from pf_lightning.learning.config import Option, split_options
 from pf_lightning.sweeps.space import Point, nested
 
 _VARIABLE = re.compile(r"\$\{envvar:([A-Z0-9_]*)\}")
@@ -17,22 +18,6 @@ _MACROS: dict[str, Callable[[str, Any], list[str]]] = {
     "${args}": lambda name, value: [f"--{name}={value}"],
     "${args_no_equals}": lambda name, value: [f"--{name}", str(value)],
 }
-
-
-class Option(NamedTuple):
-    """An option's name, such as `--out`, and its words on the command line."""
-
-    name: str
-    words: list[str]
-
-
-def split_options(arguments: Sequence[str]) -> list[Option]:
-    options: list[Option] = []
-    for word in arguments:
-        if not options or word.startswith("--") or word == "-h" or word in _MACROS:
-            options.append(Option(word.partition("=")[0], []))
-        options[-1].words.append(word)
-    return options
 
 
 def fit_words(command: Any) -> list[str]:
@@ -89,7 +74,7 @@ def with_nulls(arguments: Sequence[str]) -> list[str]:
 def _expand(option: Option, parameters: dict[str, Any], file: Path) -> list[str]:
     if option.name in _MACROS:
         words = [word for name, value in parameters.items() for word in _MACROS[option.name](name, value)]
-        return with_nulls(words) + option.words[1:]
+        return with_nulls(words)
     file.write_text(json.dumps(parameters, default=str))
     return [str(file) if word == _JSON_FILE else word for word in option.words]
 

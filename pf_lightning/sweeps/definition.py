@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from pf_lightning.errors import InputError
+from pf_lightning.core.errors import InputError
 from pf_lightning.experiments.tracking import FINAL
-from pf_lightning.shipped import find_config
+from pf_lightning.files.shipped import find_config
 from pf_lightning.sweeps.command import fit_words
 from pf_lightning.sweeps.space import Point, grid_points, random_points, read_space
 
@@ -53,12 +53,12 @@ def _sweep(path: Path, file: Any, count: int | None) -> Sweep:
         )
     count = file.get("run_cap") if count is None else count
     if count is not None and (not isinstance(count, int) or count < 1):
-        raise InputError(f"--count or run_cap must be a whole number of at least 1, not {count!r}")
+        raise InputError(f"`count` or run_cap must be a whole number of at least 1, not {count!r}")
     space = read_space(file.get("parameters"))
     if file["method"] == "grid":
         points = islice(grid_points(space), count)
     elif count is None:
-        raise InputError("a random sweep never ends by itself: give --count, or run_cap in the file")
+        raise InputError("a random sweep never ends by itself: give `count`, or run_cap in the file")
     else:
         points = islice(random_points(space, count), count)
     metric = file.get("metric") or {"name": FINAL, "goal": "maximize"}

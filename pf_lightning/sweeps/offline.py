@@ -7,18 +7,18 @@ from typing import Any
 from jsonargparse import Namespace
 from pytorch_lightning.loggers import WandbLogger
 
-from pf_lightning.experiments.config import load_config
+from pf_lightning.experiments.config import parse_fit
 from pf_lightning.experiments.results import Run
 from pf_lightning.experiments.tracking import Tracker, build_loggers
 from pf_lightning.sweeps.definition import Sweep
 from pf_lightning.sweeps.ranking import describe_trial
 from pf_lightning.sweeps.space import nested
-from pf_lightning.sweeps.trials import Trial, as_yaml
+from pf_lightning.sweeps.trials import Trial
 
 
 def log_trial(sweep: Sweep, trial: Trial, run: Run, out: Path) -> None:
     """Whatever the trial's config says, its W&B run is offline, new, and stored in `out`."""
-    config = load_config(as_yaml(trial.settings))
+    config = parse_fit([trial.settings])
     given = config.trainer.logger
     entries: list[Any] = given if isinstance(given, list) else [given]
     for entry, logger in zip(entries, build_loggers(config), strict=False):

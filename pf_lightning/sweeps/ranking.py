@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from pf_lightning.spreadsheet import csv_text
+from pf_lightning.files.spreadsheet import csv_text
+from pf_lightning.files.terminal import print_table, say
 from pf_lightning.sweeps.definition import Sweep
 from pf_lightning.sweeps.folder import SweepFolder
 from pf_lightning.sweeps.trials import SEED, Trial
-from pf_lightning.terminal import print_table, say
 
 
 def describe_trial(trial: Trial) -> str:
@@ -45,14 +45,14 @@ def report_ranking(sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder) -
 def _row(seeds: Sequence[Trial], metric: str, folder: SweepFolder) -> dict[str, Any]:
     records = [record for trial in seeds if (record := folder.record(trial))]
     complete = records if len(records) == len(seeds) else []
-    scores = pd.Series([record["metrics"][metric] for record in complete], dtype=float)
+    scores = pd.Series([record.metrics[metric] for record in complete], dtype=float)
     return {
         **{name: "null" if value is None else value for name, value in _parameters(seeds[0]).items()},
         "mean": scores.mean(),
         "std": scores.std(),
         "seeds": len(seeds),
         "trials": " ".join(trial.key for trial in seeds).strip(),
-        "fits": " ".join(record["fit"] for record in records),
+        "fits": " ".join(record.fit for record in records),
         "failure": next((trial.failure for trial in seeds if trial.failure), ""),
     }
 

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pf_lightning.errors import InputError
-from pf_lightning.experiments.config import load_config
+from pf_lightning.core.errors import InputError
+from pf_lightning.experiments.config import parse_fit
 from pf_lightning.experiments.results import Run
 from pf_lightning.experiments.run import run_fit
 from pf_lightning.experiments.tracking import LoggingError, keep_wandb_offline
-from pf_lightning.sweeps.command import Option
+from pf_lightning.files.folders import claim
+from pf_lightning.files.terminal import say
+from pf_lightning.learning.config import Option
 from pf_lightning.sweeps.definition import Sweep
-from pf_lightning.sweeps.folder import SweepFolder
+from pf_lightning.sweeps.folder import MARKER, SweepFolder
 from pf_lightning.sweeps.offline import log_trial
 from pf_lightning.sweeps.ranking import describe_trial, report_ranking
-from pf_lightning.sweeps.trials import Trial, as_yaml, describe_error, digest, plan_trials
-from pf_lightning.terminal import say
+from pf_lightning.sweeps.trials import Trial, describe_error, key_of, plan_trials
 
 
 def run_sweep(sweep: Sweep, overrides: Sequence[Option], seeds: Sequence[int], out: Path) -> bool:
@@ -27,13 +28,13 @@ def run_sweep(sweep: Sweep, overrides: Sequence[Option], seeds: Sequence[int], o
     for trial in trials:
         if trial.failure:
             _fail(trial, trial.failure)
-    folder = SweepFolder(out)
-    with folder.claimed():
+    with claim(out, "sweep", MARKER):
+        folder = SweepFolder(out)
         finished = [trial for trial in runnable if folder.record(trial)]
         groups: dict[str, list[Trial]] = {}
         for trial in runnable:
             if not folder.record(trial):
-                groups.setdefault(digest(trial.with_classifiers(None)), []).append(trial)
+                groups.setdefault(key_of(trial.with_classifiers(None)), []).append(trial)
         say(f"Trials: {len(trials)}. Already finished: {len(finished)}. Fits to run: {len(groups)}.")
         try:
             logged = _log(sweep, finished, folder)
@@ -61,11 +62,11 @@ def _run_together(group: Sequence[Trial], folder: SweepFolder) -> None:
     except Exception as error:
         reason, separable = describe_error(error), True
     else:
-        if not fit.summary["failed"]:
+        if not fit.summary.failed:
             for trial in group:
                 folder.finish(trial, fit)
             return
-        reason = "\n".join(f"{person}: {why}" for person, why in fit.summary["failed"].items())
+        reason = "\n".join(f"{person}: {why}" for person, why in fit.summary.failed.items())
         # A broken encoder would break again with any classifier.
         separable = any(trial.key in reason for trial in group)
     if separable and len(group) > 1:
@@ -78,10 +79,8 @@ def _run_together(group: Sequence[Trial], folder: SweepFolder) -> None:
 
 def _fit(group: Sequence[Trial], folder: SweepFolder) -> Run:
     classifiers = {shared: trial.classifiers[name] for trial in group for shared, name in trial.methods.items()}
-    config = load_config(as_yaml(group[0].with_classifiers(classifiers)))
-    config.out = str(folder.path / "fits" / digest([trial.key for trial in group]))
-    config.resume = True
-    return run_fit(config)
+    out = folder.path / "fits" / key_of([trial.key for trial in group])
+    return run_fit(parse_fit([group[0].with_classifiers(classifiers), f"--out={out}", "--resume"]))
 
 
 def _log(sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder) -> bool:
@@ -89,15 +88,15 @@ def _log(sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder) -> bool:
     succeeded = True
     for trial in trials:
         record = folder.record(trial)
-        if record is None or record["logged"] or not trial.settings["trainer"]["logger"]:
+        if record is None or record.logged or not trial.settings["trainer"]["logger"]:
             continue
         try:
-            log_trial(sweep, trial, folder.results(trial), folder.path)
+            log_trial(sweep, trial, folder.results(trial, record), folder.path)
         except (InputError, LoggingError) as error:
             say(f"{describe_trial(trial)} was not logged: {error}", stderr=True)
             succeeded = False
         else:
-            folder.mark_logged(trial)
+            folder.mark_logged(trial, record)
     return succeeded
 
 

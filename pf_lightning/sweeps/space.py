@@ -6,7 +6,7 @@ from itertools import product
 from random import Random
 from typing import Any
 
-from pf_lightning.errors import InputError, first_line
+from pf_lightning.core.errors import InputError, first_line
 
 Name = tuple[str, ...]
 """A parameter's keys, from the outermost; there are several for a nested one."""

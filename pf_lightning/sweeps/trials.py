@@ -1,25 +1,23 @@
 """A sweep's trials: their configs, and what tells one from another."""
 
-import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from pf_lightning import __version__
 from pf_lightning.classifiers import Classifier
-from pf_lightning.errors import InputError, TrainingError, first_line
-from pf_lightning.experiments.config import dump_config, instantiate, load_config, parse_fit
-from pf_lightning.experiments.identity import run_identity
+from pf_lightning.core.errors import InputError, TrainingError, first_line
+from pf_lightning.experiments.config import instantiate, parse_fit, plain_config
 from pf_lightning.experiments.person import PersonRunner
+from pf_lightning.experiments.recipe import run_recipe
 from pf_lightning.experiments.tracking import FINAL, build_loggers
-from pf_lightning.personalizer.config import DEFAULT_CLASSIFIERS
-from pf_lightning.sweeps.command import Option, trial_arguments
+from pf_lightning.files.digests import digest
+from pf_lightning.learning.config import Option, flatten
+from pf_lightning.sweeps.command import trial_arguments
 from pf_lightning.sweeps.definition import Sweep
 from pf_lightning.sweeps.space import Point, nested
 
@@ -43,7 +41,7 @@ class Trial:
 
     @property
     def classifiers(self) -> dict[str, Any]:
-        return self.settings["model"]["classifiers"] or DEFAULT_CLASSIFIERS
+        return self.settings["model"]["classifiers"]
 
     @property
     def methods(self) -> dict[str, str]:
@@ -57,7 +55,7 @@ class Trial:
 def plan_trials(sweep: Sweep, overrides: Sequence[Option], seeds: Sequence[int]) -> list[Trial]:
     """Every trial, checked before any runs. One that cannot run has its `failure`."""
     if seeds and (SEED in sweep.points[0] or any(option.name in ("--seed", f"--{SEED[0]}") for option in overrides)):
-        raise InputError("--seeds cannot be combined with another choice of seed_everything")
+        raise InputError("`seeds` cannot be combined with another choice of seed_everything")
     sources = lru_cache(maxsize=1)(_read_sources)
     trials = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -78,12 +76,8 @@ def describe_error(error: Exception) -> str:
     return f"{type(error).__name__}: {first_line(error)}"
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:12]
-
-
-def as_yaml(settings: dict[str, Any]) -> str:
-    return yaml.safe_dump(settings, sort_keys=False)
+def key_of(value: object) -> str:
+    return digest(json.dumps(value, sort_keys=True, default=str), 12)
 
 
 def _seeded_trials(
@@ -91,47 +85,32 @@ def _seeded_trials(
 ) -> list[Trial]:
     config = parse_fit(arguments)
     build_loggers(config)
-    settings = yaml.safe_load(dump_config(config))
+    settings = plain_config(config)
     trials = [Trial(point, settings | {SEED[0]: seed}) for seed in seeds or [config.seed_everything]]
     if metric not in (known := [FINAL, *(f"final/{name}" for name in trials[0].classifiers)]):
         raise InputError(f"trials cannot be ranked by {metric}; the choices are {', '.join(known)}")
-    classifiers = instantiate(config, "model.classifiers") or {}
+    classifiers = instantiate(config, "model.classifiers")
     if settings["data"]["tuning"]:
         _refuse_tunable(point, classifiers)
     weights = [value.tolist() for classifier in classifiers.values() for value in classifier.buffers()]
-    runner = sources(
-        as_yaml(
-            {
-                "data": settings["data"],
-                "model": {"encoder": settings["model"]["encoder"]},
-                "trainer": settings["trainer"] | {"logger": False},
-            }
-        )
-    )
+    shared = {"data": settings["data"], "trainer": settings["trainer"] | {"logger": False}}
+    runner = sources(json.dumps(shared | {"model": {"encoder": settings["model"]["encoder"]}}))
+    space = astuple(runner.prepared.embedder.space)
     for trial in trials:
-        trial.key = digest([__version__, run_identity(runner, as_yaml(trial.settings)), weights])
+        trial.key = key_of([__version__, run_recipe(runner, trial.settings), space, weights])
     return trials
 
 
 def _refuse_tunable(point: Point, classifiers: dict[str, Classifier]) -> None:
     """Tuning replaces a value that equals the default, and the result would be ranked under the swept value."""
-    swept = {name.replace(".init_args", "") for name in _dotted(nested(point))}
+    swept = dict(flatten(nested(point)))
     for method, classifier in classifiers.items():
         for path, part in classifier.named_modules(prefix=f"model.classifiers.{method}"):
             for setting in getattr(part, "search_space", ()):
                 if (name := f"{path}.{setting}") in swept:
-                    raise InputError(f"{name} is swept, and --data.tuning would choose it too: leave out one of them")
-
-
-def _dotted(tree: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for key, value in tree.items():
-        yield f"{prefix}{key}"
-        if isinstance(value, dict):
-            yield from _dotted(value, f"{prefix}{key}.")
+                    raise InputError(f"{name} is swept, and `data.tuning` would choose it too: leave out one of them")
 
 
 def _read_sources(config: str) -> PersonRunner:
     """The data and the encoder alone, which most trials have in common."""
-    runner = PersonRunner(load_config(config))
-    runner.build_module()
-    return runner
+    return PersonRunner(parse_fit([json.loads(config)]))

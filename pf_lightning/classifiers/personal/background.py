@@ -9,11 +9,15 @@ from torch import Tensor
 
 from pf_lightning.classifiers.personal.photos import cosines_among, neighbours, regression, tightness
 from pf_lightning.classifiers.personal.support import Columns, Support
+from pf_lightning.core.labels import food_key
 from pf_lightning.encoders import Embedder
-from pf_lightning.labels import food_key
 
 SCALE = 100.0
 """Cosine to log odds; about what image-text models learn."""
+# A photo's profile is its softmax over the names: a broad one at this temperature, and a sharp one at half of it.
+_BROAD = 6
+_LOWEST_SCORE = -40  # Keeps every power of a profile clear of denormal numbers, which are slow.
+_RIDGE, _LEAST_OVERLAP = 0.3, 0.003
 
 
 def embed_names(embedder: Embedder, names: Sequence[str]) -> Tensor:
@@ -49,10 +53,9 @@ class Background:
     def read(self, support: Support, pretrained_feature: Tensor) -> Reading:
         scores = (support.points @ self.vectors.T).mul_(SCALE)
         highest = scores.amax(1, keepdim=True)
-        # The floor keeps every power of these clear of denormal numbers, which are slow.
-        soft = scores.sub_(highest).clamp_(min=-40).div_(6).exp_()
+        soft = scores.sub_(highest).clamp_(min=_LOWEST_SCORE).div_(_BROAD).exp_()
         sharp = soft.square()
-        levels = highest[:, 0] + sharp.pow(3).sum(1).log()
+        levels = highest[:, 0] + sharp.pow(_BROAD // 2).sum(1).log()
         of_query = SCALE * (self.vectors @ pretrained_feature)
         levels[-1] = of_query.logsumexp(0)
         clarity = float(levels[-1] - of_query.mean())
@@ -65,9 +68,9 @@ class Background:
             neighbours("profile", gram[-1, :-1].numpy(), support)
             | neighbours("profile.broad", (soft[:-1] @ soft[-1]).numpy(), support)
             | tightness("profile", gram, support)
-            | regression("profile", gram, support, ridge=0.3)
+            | regression("profile", gram, support, _RIDGE)
             | {
-                "profile.overlap": np.log(support.average(overlap) + 0.003),
+                "profile.overlap": np.log(support.average(overlap) + _LEAST_OVERLAP),
                 "profile.best_overlap": support.highest(overlap),
                 "profile.peak": float(sharp[-1].max()),
             }

@@ -1,6 +1,6 @@
 """The classifier itself."""
 
-from functools import cache
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -13,10 +13,10 @@ from pf_lightning.classifiers.personal.evidence import Comparison, Evidence
 from pf_lightning.classifiers.personal.names import Lexicon
 from pf_lightning.classifiers.personal.scoring import Weights
 from pf_lightning.classifiers.personal.support import Support
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.memory import Memory
 from pf_lightning.data.vocabulary import shipped_vocabulary
-from pf_lightning.errors import InputError
-from pf_lightning.memory import Memory
-from pf_lightning.terminal import say
+from pf_lightning.files.terminal import note_once
 
 
 class Personal(Classifier):
@@ -54,7 +54,7 @@ class Personal(Classifier):
                 "reads food names: run `calibrate` with this encoder"
             )
         if self.weights and self._fitted.encoder != encoder.name:
-            _note_once(
+            note_once(
                 f"{self.weights} was fitted under {self._fitted.encoder}, so its probabilities may be off under "
                 f"{encoder.name}: run `calibrate` with this encoder"
             )
@@ -64,6 +64,9 @@ class Personal(Classifier):
             self.known = self._lexicon.known if self.candidates == "known" else None
         if self.weights:
             self._check_columns(encoder.dim)
+
+    def foods_known_beforehand(self) -> Sequence[str]:
+        return self.known.labels if self.known else ()
 
     def predict(self, query: Query, memory: Memory) -> Scores:
         support, evidence = self._gather(query, memory)
@@ -92,13 +95,8 @@ class Personal(Classifier):
 
     def _check_columns(self, dim: int) -> None:
         feature = F.normalize(torch.ones(dim), dim=0)
-        _, evidence = self._gather(Query(feature, feature), Memory.of(feature[None], ["food"], [None]))
+        _, evidence = self._gather(Query(feature, feature), Memory.of(feature[None], ["food"]))
         for kind, scorer in self._fitted.scorers.items():
             table = evidence.tables[kind]
             if table.rows and (strange := sorted(set(scorer.columns) - set(table.columns))):
                 raise InputError(f"{self.weights}: there is no evidence called {strange[0]!r}; calibrate again")
-
-
-@cache
-def _note_once(message: str) -> None:
-    say(f"note: {message}", stderr=True)

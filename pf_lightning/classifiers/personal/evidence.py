@@ -12,7 +12,7 @@ from pf_lightning.classifiers.personal.habits import habit_evidence, novelty_evi
 from pf_lightning.classifiers.personal.names import Lexicon, Offers
 from pf_lightning.classifiers.personal.photos import photo_evidence
 from pf_lightning.classifiers.personal.support import Columns, Support
-from pf_lightning.memory import Memory
+from pf_lightning.core.memory import Memory
 
 # The logged foods' best values here tell how likely the photo is to be none of them.
 _SUMMARISED = (

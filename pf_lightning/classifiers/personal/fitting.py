@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pf_lightning.classifiers.personal.evidence import Evidence
 from pf_lightning.classifiers.personal.scoring import Scorer
-from pf_lightning.seeding import seeded
+from pf_lightning.core.seeding import seeded
 
 HIDDEN = {"logged": 12, "offered": 6, "unknown": 4}
 _BATCH = 256

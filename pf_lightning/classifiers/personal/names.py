@@ -12,10 +12,17 @@ from torch import Tensor
 from pf_lightning.classifiers.context import Context, KnownFoods
 from pf_lightning.classifiers.personal.background import SCALE, Background, Reading, embed_names
 from pf_lightning.classifiers.personal.support import Columns, Support
-from pf_lightning.labels import food_key
+from pf_lightning.core.labels import food_key
+from pf_lightning.core.uncopied import Uncopied
 
 _OFFERED = 16
-_FLOOR = -25.0
+# A match is a name's log odds on a photo, less what a fitting name would score. The fitted weights depend on these.
+_FLOOR, _CEILING, _USUAL_MATCH, _FAR_BEHIND = -25.0, 10, -8, -15
+_HALF_FITS, _FIT_SOFTNESS = -5, 1.5
+_PRIOR_TRUST, _PRIOR_COVERAGE, _COVERAGE_FOODS = 0.7, 0.8, 64
+_VOCABULARY_SIZES = (30, 3000)
+_REST_TEMPERATURE = 2
+_UNRELATED_NAMES = 0.8  # Their cosine.
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,7 @@ class Offers:
         return np.append(probabilities[:_OFFERED], probabilities[-1:] * self.rest)
 
 
-class Lexicon:
+class Lexicon(Uncopied):
     """A vocabulary under the diary's labels. Names that share a label are one food, with their mean vector.
 
     An alias whose name is outside the vocabulary says how to read its label, and adds no candidate.
@@ -75,32 +82,18 @@ class Lexicon:
         on_photos = SCALE * (support.points[:-1] @ torch.cat([vectors, offered]).T).numpy() - reading.levels[:-1, None]
         on_photos = on_photos.clip(min=_FLOOR)
 
-        own = on_photos[np.arange(len(on_photos)), support.owners]
-        fits = support.average(_fits(own))
-        trust = (fits.sum() + 0.7) / (len(fits) + 1)
-        label_trust = (fits * support.sizes + trust) / (support.sizes + 1)
-        match = (SCALE * (vectors @ reading.feature).numpy() - reading.levels[-1]).clip(_FLOOR, 10)
-        centred = match + 8
-        logged: Columns = {
-            "names.match": match,
-            "names.fits": _fits(match),
-            "names.label_trust": label_trust,
-            "names.match_by_label": centred * label_trust,
-            "names.match_by_person": centred * trust,
-            "names.fits_by_label": _fits(match) * label_trust,
-            "names.shortfall": np.minimum(match - support.average(own), 0) * label_trust,
-            "names.behind": np.maximum(match - match.max(initial=_FLOOR), -15) * label_trust,
-            "names.usual": _usual(on_photos[:, : len(vectors)], support) * label_trust,
-        }
-        best_unlogged = max(matches[unlogged[:1]].max(initial=_FLOOR), _FLOOR)
+        match = (SCALE * (vectors @ reading.feature).numpy() - reading.levels[-1]).clip(_FLOOR, _CEILING)
+        logged, trust = _on_logged(match, on_photos[:, : len(vectors)], support)
+        best_logged, best_unlogged = match.max(initial=_FLOOR), matches[unlogged[:1]].max(initial=_FLOOR)
+        covered = listed[-_COVERAGE_FOODS:] >= 0
         shared: Columns = {
             "names.trust": trust,
-            "names.coverage": np.log(((listed[-64:] >= 0).sum() + 0.8) / ((listed[-64:] < 0).sum() + 0.2)),
+            "names.coverage": np.log((covered.sum() + _PRIOR_COVERAGE) / ((~covered).sum() + 1 - _PRIOR_COVERAGE)),
             "names.clarity": reading.clarity,
             "names.best_unlogged": best_unlogged,
-            "names.best_logged": match.max(initial=_FLOOR),
-            "names.best": max(best_unlogged, match.max(initial=_FLOOR)),
-            "names.vocabulary": np.log(np.clip(len(matches), 30, 3000)),
+            "names.best_logged": best_logged,
+            "names.best": max(best_unlogged, best_logged),
+            "names.vocabulary": np.log(np.clip(len(matches), *_VOCABULARY_SIZES)),
         }
         offers = self._offers(unlogged, matches[unlogged], on_photos[:, len(vectors) :], support, vectors, trust)
         return logged, offers, shared
@@ -125,12 +118,12 @@ class Lexicon:
             return Offers(foods, matches, {})
         vectors = self.vectors[foods[: _OFFERED + 1]]
         match = matches[: _OFFERED + 1].copy()
-        rest = np.exp((matches[_OFFERED:] - match[-1]) / 2)
+        rest = np.exp((matches[_OFFERED:] - match[-1]) / _REST_TEMPERATURE)
         is_rest = np.arange(len(match)) == _OFFERED
-        match[is_rest] += 2 * np.log(max(rest.sum(), 1))
+        match[is_rest] += _REST_TEMPERATURE * np.log(max(rest.sum(), 1))
         share = (match - np.logaddexp.reduce(match)).clip(min=_FLOOR)
         columns: Columns = {
-            "names.match": match.clip(_FLOOR, 10),
+            "names.match": match.clip(_FLOOR, _CEILING),
             "names.share": share,
             "names.share_by_person": share * trust,
             "names.rest": is_rest,
@@ -138,14 +131,33 @@ class Lexicon:
             "names.usual": _usual(on_photos, support) * ~is_rest,
             # A name that fits the photos of a logged food is probably that food under another label.
             "names.taken": support.average(_fits(on_photos)).max(0, initial=0) * ~is_rest,
-            "names.synonym": (vectors @ logged.T).numpy().max(1, initial=0.8) * ~is_rest,
+            "names.synonym": (vectors @ logged.T).numpy().max(1, initial=_UNRELATED_NAMES) * ~is_rest,
         }
         return Offers(foods, rest / max(rest.sum(), 1), columns)
 
 
+def _on_logged(match: np.ndarray, on_photos: np.ndarray, support: Support) -> tuple[Columns, float]:
+    """Each label's match to the photo, weighed by how well it fitted its own photos; and that trust for the person."""
+    own = on_photos[np.arange(len(on_photos)), support.owners]
+    fits = support.average(_fits(own))
+    trust = (fits.sum() + _PRIOR_TRUST) / (len(fits) + 1)
+    label_trust = (fits * support.sizes + trust) / (support.sizes + 1)
+    return {
+        "names.match": match,
+        "names.fits": _fits(match),
+        "names.label_trust": label_trust,
+        "names.match_by_label": (match - _USUAL_MATCH) * label_trust,
+        "names.match_by_person": (match - _USUAL_MATCH) * trust,
+        "names.fits_by_label": _fits(match) * label_trust,
+        "names.shortfall": np.minimum(match - support.average(own), 0) * label_trust,
+        "names.behind": np.maximum(match - match.max(initial=_FLOOR), _FAR_BEHIND) * label_trust,
+        "names.usual": _usual(on_photos, support) * label_trust,
+    }, trust
+
+
 def _fits(matches: np.ndarray) -> np.ndarray:
     """Near 1 for a name that scores among a photo's best, and near 0 for any other."""
-    return expit((matches + 5) / 1.5)
+    return expit((matches - _HALF_FITS) / _FIT_SOFTNESS)
 
 
 def _usual(on_photos: np.ndarray, support: Support) -> np.ndarray:

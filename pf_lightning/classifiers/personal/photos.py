@@ -8,6 +8,13 @@ from torch import Tensor
 from pf_lightning.classifiers.personal.support import Columns, Support
 
 _TINY = 1e-4
+# The fitted weights depend on these.
+_LEAST_EMPHASIS, _EMPHASIS_POWER = 0.1, 0.25
+_KERNEL_RIDGE, _SCATTER_RIDGE = 0.2, 1.0
+_SOFT_SHARPNESS = 10
+_PRIOR_TIGHTNESS, _PRIOR_PAIRS = 0.1, 2
+_CROWD = 5
+_LEAST_SQUARES, _STANDING_UNIT = 0.01, 4
 
 
 def photo_evidence(support: Support) -> Columns:
@@ -17,7 +24,7 @@ def photo_evidence(support: Support) -> Columns:
     points, means = support.points - centre, support.means - centre
     # Coordinates in which the foods differ count for more, and those that hold only noise for less.
     spread = means.square().mean(0)
-    emphasis = (spread / spread.mean().clamp(min=1e-12) + 0.1) ** 0.25
+    emphasis = (spread / spread.mean().clamp(min=1e-12) + _LEAST_EMPHASIS) ** _EMPHASIS_POWER
     gram = cosines_among(points * emphasis)
     to_means = _directions(means * emphasis) @ _directions(points[-1] * emphasis)
     evened = _directions(points / emphasis)
@@ -28,7 +35,7 @@ def photo_evidence(support: Support) -> Columns:
         | neighbours("photos.evened", (evened[:-1] @ evened[-1]).numpy() + bias, support)
         | tightness("photos", gram, support)
         | _crowding(gram, support)
-        | regression("kernel", gram, support, ridge=0.2)
+        | regression("kernel", gram, support, _KERNEL_RIDGE)
         | _discriminant(gram, support)
     )
 
@@ -44,7 +51,7 @@ def neighbours(prefix: str, cosines: np.ndarray, support: Support) -> Columns:
     return {
         f"{prefix}.nearest": support.highest(cosines),
         f"{prefix}.average": support.average(cosines),
-        f"{prefix}.soft": np.log(support.average(np.exp(10 * cosines))) / 10,
+        f"{prefix}.soft": np.log(support.average(np.exp(_SOFT_SHARPNESS * cosines))) / _SOFT_SHARPNESS,
     }
 
 
@@ -52,8 +59,9 @@ def tightness(prefix: str, gram: Tensor, support: Support) -> Columns:
     """The mean cosine between photos of one food: for each food, and for the person. Varied foods match less well."""
     within = ((support.members.T @ gram[:-1, :-1]) * support.members.T).sum(1) - gram.diagonal()[:-1] @ support.members
     pairs = support.sizes * (support.sizes - 1)
-    usual = (float(within.sum()) + 0.2) / (int(pairs.sum()) + 2)
-    return {f"{prefix}.tightness": (within.numpy() + 2 * usual) / (pairs + 2), f"{prefix}.usual_tightness": usual}
+    usual = (float(within.sum()) + _PRIOR_PAIRS * _PRIOR_TIGHTNESS) / (int(pairs.sum()) + _PRIOR_PAIRS)
+    each = (within.numpy() + _PRIOR_PAIRS * usual) / (pairs + _PRIOR_PAIRS)
+    return {f"{prefix}.tightness": each, f"{prefix}.usual_tightness": usual}
 
 
 def regression(prefix: str, gram: Tensor, support: Support, ridge: float) -> Columns:
@@ -79,7 +87,7 @@ def _discriminant(gram: Tensor, support: Support) -> Columns:
     residuals = gram[:-1] - to_means.index_select(0, owners)
     to_targets = torch.cat([residuals[:, :-1] @ averaging.T, residuals[:, -1:]], 1)
     scatter = residuals[:, :-1] - to_targets.index_select(1, owners)
-    explained = _whiten(scatter, 1.0, to_targets)
+    explained = _whiten(scatter, _SCATTER_RIDGE, to_targets)
     products = torch.cat([to_means[:, -1], gram[-1:, -1]]) - explained[:, -1] @ explained
     lengths = ((to_means[:, :-1] * averaging).sum(1) - explained[:, :-1].square().sum(0)).clamp(min=_TINY)
     return {
@@ -92,7 +100,7 @@ def _discriminant(gram: Tensor, support: Support) -> Columns:
 def _crowding(gram: Tensor, support: Support) -> Columns:
     """A photo that is near everything is weak evidence."""
     # The highest of each row is the photo's cosine to itself.
-    crowding = np.sort(gram[:-1, :-1].numpy())[:, -6:-1].sum(1) / 5
+    crowding = np.sort(gram[:-1, :-1].numpy())[:, -1 - _CROWD : -1].sum(1) / _CROWD
     return {
         "photos.uncrowded": support.highest(gram[-1, :-1].numpy() - crowding / 2),
         "photos.crowding": support.average(crowding),
@@ -103,7 +111,7 @@ def _standing(values: np.ndarray) -> np.ndarray:
     """Each food's value in units of the other foods' spread, which tells as much where all cosines are small."""
     squares = np.square(values)
     others = np.maximum(squares.sum() - squares, 0)
-    return np.arcsinh(values / np.sqrt((others + 0.01) / len(values)) / 4)
+    return np.arcsinh(values / np.sqrt((others + _LEAST_SQUARES) / len(values)) / _STANDING_UNIT)
 
 
 def _directions(vectors: Tensor) -> Tensor:

@@ -3,17 +3,18 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import torch
+from pydantic import FiniteFloat
 from torch import Tensor
 
 from pf_lightning.classifiers.personal.evidence import Evidence
+from pf_lightning.core.uncopied import Uncopied
 from pf_lightning.encoders import Encoder
-from pf_lightning.errors import InputError, first_line
-from pf_lightning.files import write_file
+from pf_lightning.files.atomic import write_file
+from pf_lightning.files.formats import Format
 
-FORMAT = "pf_lightning personal weights"
-VERSION = 1
 SHIPPED = Path(__file__).with_name("weights")
 
 
@@ -39,7 +40,7 @@ class Scorer:
 
 
 @dataclass(frozen=True)
-class Weights:
+class Weights(Uncopied):
     """A scorer for each of `Evidence.tables`, and the name of the encoder that they were fitted under."""
 
     encoder: str
@@ -57,31 +58,20 @@ class Weights:
 
     def save(self, path: str | Path) -> None:
         scorers = {
-            kind: {
-                "weight": dict(zip(scorer.columns, map(_rounded, scorer.weight), strict=True)),
-                "bias": _rounded(scorer.bias),
-                "output": _rounded(scorer.output),
-            }
+            kind: _StoredScorer(
+                dict(zip(scorer.columns, map(_rounded, scorer.weight), strict=True)),
+                _rounded(scorer.bias),
+                _rounded(scorer.output),
+            )
             for kind, scorer in self.scorers.items()
         }
-        content = {"format": FORMAT, "version": VERSION, "encoder": self.encoder, "scorers": scorers}
+        content = _FORMAT.dump(_StoredWeights("pf_lightning personal weights", self.encoder, scorers))
         write_file(Path(path).expanduser(), json.dumps(content, allow_nan=False).replace("], ", "],\n") + "\n")
 
     @classmethod
     def load(cls, path: str | Path) -> "Weights":
-        try:
-            content = json.loads(Path(path).expanduser().read_bytes())
-            if content["format"] != FORMAT:
-                raise ValueError("it is of another format")
-            if content["version"] != VERSION:
-                raise ValueError(f"it has version {content['version']}, not {VERSION}; calibrate again")
-            if set(content["scorers"]) - {"offered"} != {"logged", "unknown"}:
-                raise ValueError("it has the wrong scorers")
-            return cls(str(content["encoder"]), {kind: _scorer(**parts) for kind, parts in content["scorers"].items()})
-        except OSError as error:
-            raise InputError(f"{path}: cannot read the classifier's weights: {error.strerror}") from error
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{path}: not a weights file from `calibrate`: {first_line(error)}") from error
+        stored = _FORMAT.load(Path(path).expanduser())
+        return cls(stored.encoder, {kind: scorer.scorer() for kind, scorer in stored.scorers.items()})
 
     @classmethod
     def shipped(cls, encoder: Encoder | None = None) -> "Weights":
@@ -95,11 +85,29 @@ def _rounded(values: Tensor) -> list[float]:
     return [float(f"{value:.5g}") for value in values.tolist()]
 
 
-def _scorer(weight: dict[str, list[float]], bias: list[float], output: list[float]) -> Scorer:
-    parts = [torch.tensor(values, dtype=torch.float32) for values in (list(weight.values()), bias, output)]
-    units = 1 + len(output)
-    if [part.shape for part in parts] != [(len(weight), units), (units,), (units - 1,)]:
-        raise ValueError("its weights have the wrong shape")
-    if not all(part.isfinite().all() for part in parts):
-        raise ValueError("its weights are not finite")
-    return Scorer(list(weight), *parts)
+@dataclass(frozen=True)
+class _StoredScorer:
+    weight: dict[str, list[FiniteFloat]]
+    bias: list[FiniteFloat]
+    output: list[FiniteFloat]
+
+    def __post_init__(self) -> None:
+        if {len(row) for row in (*self.weight.values(), self.bias)} != {1 + len(self.output)}:
+            raise ValueError("its weights have the wrong shape")
+
+    def scorer(self) -> Scorer:
+        return Scorer(list(self.weight), *map(torch.tensor, (list(self.weight.values()), self.bias, self.output)))
+
+
+@dataclass(frozen=True)
+class _StoredWeights:
+    format: Literal["pf_lightning personal weights"]
+    encoder: str
+    scorers: dict[str, _StoredScorer]
+
+    def __post_init__(self) -> None:
+        if set(self.scorers) - {"offered"} != {"logged", "unknown"}:
+            raise ValueError("it has the wrong scorers")
+
+
+_FORMAT = Format("weights file from `calibrate`", _StoredWeights, key="version")

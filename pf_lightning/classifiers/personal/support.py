@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pf_lightning.memory import Memory
+from pf_lightning.core.memory import Memory
 
 MAX_FOODS = 48
 MAX_PHOTOS = 320

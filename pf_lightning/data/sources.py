@@ -1,0 +1,73 @@
+"""Everything that a config's `data` section names, each part read when it is first needed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.meal import PhotoFile
+from pf_lightning.data.collections import read_collection
+from pf_lightning.data.diary import read_diary
+from pf_lightning.data.options import DataOptions
+from pf_lightning.data.records import Diary, Record
+from pf_lightning.data.vocabulary import read_aliases, read_vocabulary
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What a method may know before anyone starts. `Context` documents the fields."""
+
+    base: Mapping[str, Sequence[PhotoFile]] | None = None
+    vocabulary: Sequence[str] | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, options: DataOptions) -> "Prior":
+        vocabulary = None if options.vocabulary is None else read_vocabulary(options.vocabulary)
+        aliases = {} if options.aliases is None else read_aliases(options.aliases)
+        base = None if options.base is None else read_collection(options.base, options.skip_bad_photos)
+        return cls(base, vocabulary, aliases)
+
+
+class Sources:
+    """A diary to score, and the other data, which is refused if it would leak the answers."""
+
+    def __init__(self, options: DataOptions) -> None:
+        self.options = options
+
+    @cached_property
+    def diary(self) -> Diary:
+        return read_diary(self.options)
+
+    @cached_property
+    def tuning(self) -> Diary | None:
+        if (path := self.options.tuning) is None:
+            return None
+        tuning = read_diary(replace(self.options, path=path, people=None, max_records=None))
+        if tuning.path.samefile(self.diary.path):
+            raise InputError(f"{path}: settings cannot be tuned on the diary being scored")
+        others = {person: _successions(pattern) for person, pattern in tuning.patterns.items()}
+        for person, pattern in self.diary.patterns.items():
+            scored = _successions(pattern)
+            for other, theirs in others.items():
+                if 2 * len(scored & theirs) > min(len(scored), len(theirs)):
+                    raise InputError(f"{path}: {other} is {person} of the diary being scored")
+        return tuning
+
+    @cached_property
+    def prior(self) -> Prior:
+        prior = Prior.read(self.options)
+        pictures = {photo.picture: photo for photos in (prior.base or {}).values() for photo in photos}
+        for diary in filter(None, (self.diary, self.tuning)):
+            if shared := [record for record in diary.records() if record.photo.picture in pictures]:
+                raise InputError(
+                    f"{diary.path}, row {shared[0].row}: the base set has this photo too, as "
+                    f"{pictures[shared[0].photo.picture].path} ({len(shared)} such records); they must share none"
+                )
+        return prior
+
+
+def _successions(pattern: Sequence[Record]) -> set[tuple[str, str]]:
+    """Two people may share photos, but not the order in which they logged them."""
+    return set(pairwise(record.photo.picture for record in pattern))

@@ -1,0 +1,137 @@
+"""Accuracy curves, drawn without pyplot so that no window opens and no global figure is kept."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pf_lightning.core.labels import printable
+from pf_lightning.experiments.results import Run
+from pf_lightning.experiments.scores import curves, margin
+from pf_lightning.files.atomic import write_file
+from pf_lightning.files.terminal import counted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#8c564b", "#7f8c1f")
+_DASHES = ((), (5, 2), (1, 1.5), (6, 2, 1, 2))
+_MARKERS = "os^Dv"
+_MARKS = 4
+_LONGEST_LABEL = 44
+_LEGEND_LINE_INCHES = 0.21
+
+
+@dataclass(frozen=True)
+class Series:
+    """One method's rows of `predictions.csv`."""
+
+    label: str
+    candidates: str
+    predictions: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Methods that were scored on the same people."""
+
+    title: str
+    series: Sequence[Series]
+
+
+def line_style(index: int) -> tuple[str, tuple[float, ...]]:
+    """A colour and a dash pattern, which differ from those of the 35 lines before."""
+    return _COLOURS[index % len(_COLOURS)], _DASHES[index // len(_COLOURS) % len(_DASHES)]
+
+
+def save_accuracy_curve(run: Run, path: Path) -> None:
+    """One run's methods, and the ceiling of their candidates."""
+    summary = run.summary
+    series = [
+        Series(str(name), summary.methods[str(name)].candidates, rows)
+        for name, rows in run.predictions.groupby("method", sort=False)
+    ]
+    people = counted(run.predictions["person"].nunique(), "person", "people")
+    people += f" ({len(summary.failed)} more failed)" if summary.failed else ""
+    people += " of a synthetic diary" if summary.diary.synthetic else ""
+    write_file(path, draw_panels([Panel(f"{people}. {summary.encoder}, {summary.update}", series)]))
+
+
+def draw_panels(panels: Sequence[Panel]) -> bytes:
+    """A PNG with the panels one above the other."""
+    from matplotlib import rc_context  # Slow to import.
+    from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+    heights = [max(4.6, 1.5 + _LEGEND_LINE_INCHES * (len(panel.series) + 2)) for panel in panels]
+    picture = io.BytesIO()
+    with rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 10}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=(9.5, sum(heights)), layout=ConstrainedLayoutEngine(h_pad=0.12))
+        for axes, panel in zip(
+            figure.subplots(len(panels), squeeze=False, height_ratios=heights).flat, panels, strict=True
+        ):
+            _draw(axes, panel)
+        figure.savefig(picture, format="png", dpi=150)
+    return picture.getvalue()
+
+
+def _draw(axes: "Axes", panel: Panel) -> None:
+    entries, longest, banded = [], 2, False
+    opacity = min(0.14, 0.7 / len(panel.series))
+    for index, series in enumerate(panel.series):
+        accuracy = curves(series.predictions)
+        mean, half = 100 * accuracy.mean(axis=1), 100 * margin(accuracy.std(axis=1), accuracy.count(axis=1))
+        colour, dashes = line_style(index)
+        # Staggered markers show a curve that lies under another, as 1-NN does under the sliding window.
+        places = (np.arange(_MARKS) + (index + 0.5) / len(panel.series)) * len(mean) / _MARKS
+        marks: dict[str, Any] = {
+            "marker": _MARKERS[index % len(_MARKERS)],
+            "markevery": places.astype(int).tolist(),
+            "markersize": 5,
+        }
+        (line,) = axes.plot(mean, color=colour, dashes=dashes, linewidth=1.5, **marks)
+        axes.fill_between(mean.index, mean - half, mean + half, color=colour, alpha=opacity, linewidth=0)
+        # Summed as the table sums it, so that a tie rounds the same way.
+        entries.append((100 * accuracy.iloc[-1].dropna().mean(), line, series.label))
+        longest, banded = max(longest, len(mean)), banded or bool(np.isfinite(half).any())
+    for index, (label, ceiling) in enumerate(_ceilings(panel.series).items()):
+        (line,) = axes.plot(ceiling, color="#444444", dashes=_DASHES[1 + index % 3], linewidth=1)
+        entries.append((ceiling.iloc[-1], line, label))
+    entries.sort(key=lambda entry: -entry[0])
+    labels = [f"{last:.1f}  {_shortened(label)}" for last, _, label in entries]
+    lines = [line for _, line, _ in entries]
+    axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
+    axes.set_title(textwrap.fill(printable(panel.title), 84, max_lines=4), loc="left", fontsize=10)
+    axes.set(xlim=(1, longest), ylim=(0, 101), ylabel="cumulative accuracy (%)")
+    axes.set_xlabel("step t" + (" (bands: 95% interval of the mean over people)" if banded else ""))
+    axes.locator_params(axis="x", integer=True)
+    axes.grid(axis="y", color="#e6e6e6")
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _ceilings(all_series: Sequence[Series]) -> dict[str, "pd.Series[float]"]:
+    """For each kind of candidates, how often the right food was one. Base sets differ, so the highest is drawn."""
+    kinds: dict[str, list[pd.Series[float]]] = {}
+    for series in all_series:
+        rows = series.predictions
+        kinds.setdefault(series.candidates, []).append(100 * curves(rows, rows["rank"].notna()).mean(axis=1))
+    ceilings = {}
+    for kind, each in sorted(kinds.items(), key=lambda item: item[0] != "seen"):
+        table = pd.concat(each, axis=1)
+        highest = table.max(axis=1)
+        ceilings[f"{'' if np.allclose(highest, table.min(axis=1)) else 'highest '}ceiling ({kind})"] = highest
+    return ceilings
+
+
+def _shortened(label: str) -> str:
+    """Cut in the middle, since names of runs tend to differ at their ends."""
+    label, half = printable(label), _LONGEST_LABEL // 2
+    return label if len(label) <= _LONGEST_LABEL else f"{label[:half]}…{label[-half:]}"

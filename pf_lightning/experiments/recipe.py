@@ -1,0 +1,42 @@
+"""What decides a run's results, and so must stay the same for it to be resumed."""
+
+from typing import Any
+
+from pf_lightning.data.records import pattern_digest
+from pf_lightning.encoders.hardware import precision_name
+from pf_lightning.experiments.person import PersonRunner
+from pf_lightning.files.digests import Recipe, digest
+from pf_lightning.learning.config import flatten, named_files
+
+# These decide where and how a run goes, not its results. Files and weights are compared by content, so they may move.
+_FREE = (
+    *("checkpoint_seconds", "processes", "ray_address", "threads", "log_photos", "data.num_workers"),
+    *("trainer.logger", "trainer.enable_progress_bar", "trainer.accelerator", "trainer.devices"),
+    *("model.encoder.name", "model.encoder.weights"),
+    *("data.path", "data.root", "data.base", "data.tuning", "data.vocabulary", "data.aliases"),
+)
+
+
+def run_recipe(runner: PersonRunner, config: dict[str, Any]) -> Recipe:
+    """All but the encoder's feature space, which has a test of its own."""
+    sources, embedder = runner.data.sources, runner.prepared.embedder
+    base = {name: [photo.digest for photo in photos] for name, photos in (sources.prior.base or {}).items()}
+    files = dict(named_files(config["model"]["classifiers"], "model.classifiers"))
+    settings = {
+        # A part stands for itself by its class or its keys, so that one added, removed or switched off is a change.
+        name: (value.get("class_path") or list(value)) if isinstance(value, dict) else value
+        for name, value in flatten(config)
+        if not (name.startswith(_FREE) or name in ("", "data", "model", "trainer"))
+    }
+    return {
+        **settings,
+        **{name: digest(path.read_bytes()) for name, path in files.items()},
+        "the diary's list of people": list(sources.diary.patterns),
+        **{f"the diary of {person}": pattern_digest(records) for person, records in sources.diary.patterns.items()},
+        "the tuning diary": sources.tuning and pattern_digest(sources.tuning.records()),
+        "the base set": digest(base) if base else None,
+        "the vocabulary": sources.prior.vocabulary and digest(sources.prior.vocabulary),
+        "the alias file": digest(sources.prior.aliases),
+        "the device": embedder.device.type,
+        "the precision": precision_name(embedder.dtype),
+    }

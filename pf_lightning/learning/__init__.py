@@ -1,0 +1,1 @@
+"""A configured method, and one person's learner under it. Nothing here imports Lightning."""

@@ -1,0 +1,130 @@
+"""One person's predicting and learning. Every driver, from `fit` to an application, goes through it."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pf_lightning.classifiers import Classifier, Query, Scores
+from pf_lightning.core.meal import Photo, PhotoFile
+from pf_lightning.core.memory import Memory
+from pf_lightning.ssl.update import Adapter, Backward, Stepper, refuse_collapse, spread
+
+_RECORDS_WATCHED = 32
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A photo that a learner has been shown, and its position among them, from 0."""
+
+    position: int
+    query: Query
+
+
+class Learner:
+    """Is shown a photo, answers, and is told that photo's foods: then, later or never.
+
+    Args:
+        classifiers: Prepared ones, by name. It learns on copies.
+        adapter: Trains the encoder; None keeps it frozen.
+
+    Attributes:
+        memory: A row for each food that it has been told, in the order of telling.
+        shown: How many photos it has been shown.
+        told: For how many of them it has been told the foods.
+        diagnostics: The step, loss, embedding spread and weight drift of each update.
+    """
+
+    def __init__(self, classifiers: Mapping[str, Classifier], adapter: Adapter | None = None) -> None:
+        self.classifiers = copy.deepcopy(dict(classifiers))
+        self.adapter = adapter
+        self.memory = Memory()
+        self.memory.pretrained = None if adapter is None else Memory()
+        self.shown = self.told = 0
+        self.diagnostics: list[dict[str, float]] = []
+        self._loss: float | None = None
+
+    def show(self, photo: Photo, feature: Tensor, eaten_at: datetime | None = None) -> Shown:
+        """Take the next photo, with its `feature` under the pretrained encoder. An adapter needs its file too."""
+        position, current = self.shown, feature
+        self.shown += 1
+        if self.adapter is not None:
+            assert isinstance(photo, PhotoFile)
+            self.adapter.see(photo.path)
+            current = self.adapter.embed([position])[0] if self.adapter.updates else feature
+        return Shown(position, Query(current, feature, eaten_at))
+
+    @torch.no_grad()
+    def answer(self, query: Query) -> dict[str, Scores]:
+        """Each classifier's scores. Nothing changes."""
+        answers = {name: classifier.predict(query, self.memory) for name, classifier in self.classifiers.items()}
+        usual = self.memory.usual_size
+        return {name: replace(scores, size=scores.size or usual) for name, scores in answers.items()}
+
+    def tell(self, shown: Shown, foods: Sequence[str]) -> None:
+        self.adapt(shown, foods)
+        self.remember(shown, foods)
+
+    def adapt(
+        self, shown: Shown, foods: Sequence[str], optimizer: Stepper | None = None, backward: Backward = Tensor.backward
+    ) -> float | None:
+        """The first half of `tell`: the encoder's update, if one is due. Returns its loss."""
+        if self.adapter is not None and foods:
+            for food in foods:
+                self.adapter.tell(shown.position, food)
+            self._loss = self.adapter.update(optimizer, backward)
+        return self._loss
+
+    @torch.no_grad()
+    def remember(self, shown: Shown, foods: Sequence[str]) -> None:
+        """The second half of `tell`: the memory takes the foods and follows the encoder; the classifiers learn."""
+        query, memory = shown.query, self.memory
+        for number, food in enumerate(foods, 1):
+            memory.add(query.feature, food, query.eaten_at, same_photo=number > 1)
+            if memory.pretrained is not None:
+                memory.pretrained.add(query.pretrained_feature, food, query.eaten_at, same_photo=number > 1)
+            if number == len(foods):
+                self._follow_update()
+            for classifier in self.classifiers.values():
+                classifier.learn(memory)
+        self.told += 1
+
+    def _follow_update(self) -> None:
+        loss, self._loss = self._loss, None
+        if loss is None or self.adapter is None or self.memory.pretrained is None:
+            return
+        if self.adapter.refresh_due:
+            self.memory.replace_features(self.adapter.embed(self.adapter.positions))
+        latest = self.memory.features[-_RECORDS_WATCHED:]
+        refuse_collapse(latest, self.memory.pretrained.features[-_RECORDS_WATCHED:], self.shown)
+        self.diagnostics.append(
+            {"step": self.shown, "loss": loss, "spread": spread(latest), "drift": self.adapter.drift()}
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        """All but the adapter's weights and optimiser, which are a Module's and an Optimizer's to save."""
+        return {
+            "memory": self.memory.state_dict(),
+            "positions": [] if self.adapter is None else self.adapter.positions,
+            "told": self.told,
+            "diagnostics": self.diagnostics,
+            "classifiers": {name: classifier.state_dict() for name, classifier in self.classifiers.items()},
+        }
+
+    def restore(self, state: dict[str, Any], photos: Sequence[PhotoFile], features: Tensor) -> None:
+        """Take up a `state_dict`, given the photos that had been shown and their pretrained features."""
+        self.memory = Memory.from_state_dict(state["memory"])
+        self.shown, self.told, self.diagnostics = len(photos), state["told"], state["diagnostics"]
+        for name, classifier in self.classifiers.items():
+            classifier.load_state_dict(state["classifiers"][name])
+        if self.adapter is not None:
+            positions, labels = state["positions"], state["memory"]["labels"]
+            self.memory.pretrained = Memory.of(features[positions], labels, self.memory.times, self.memory.photos)
+            for photo in photos:
+                self.adapter.see(photo.path)
+            for position, label in zip(positions, labels, strict=True):
+                self.adapter.tell(position, label)

@@ -1,0 +1,43 @@
+"""Taking a learner through a pattern under a frozen encoder, for tuning, calibration and checks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from pf_lightning.classifiers import Classifier, Query
+from pf_lightning.core.memory import Memory
+from pf_lightning.data.records import Record
+from pf_lightning.encoders import Embedder
+from pf_lightning.learning.learner import Learner
+from pf_lightning.learning.outcomes import Outcome, judge
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One person's records, with a row of `features` each."""
+
+    records: Sequence[Record]
+    features: Tensor
+
+    @classmethod
+    def of(cls, pattern: Sequence[Record], embedder: Embedder) -> "Stream":
+        return cls(pattern, embedder.embed_photos([record.photo for record in pattern]))
+
+    def shown_to(self, learner: Learner) -> Iterator[tuple[Query, Record]]:
+        """Pauses at each record after the learner is shown its photo, and before it is told the foods."""
+        for record, feature in zip(self.records, self.features, strict=True):
+            shown = learner.show(record.photo, feature, record.eaten_at)
+            yield shown.query, record
+            learner.tell(shown, record.foods)
+
+    def steps(self) -> Iterator[tuple[Query, Memory, Record]]:
+        """What a classifier would be asked at each record that is scored. The memory is one object, which grows."""
+        learner = Learner({})
+        return (
+            (query, learner.memory, record) for query, record in self.shown_to(learner) if not record.repeated_photo
+        )
+
+    def outcomes(self, prepared: Mapping[str, Classifier]) -> list[Outcome]:
+        learner = Learner(prepared)
+        return [outcome for query, record in self.shown_to(learner) for outcome in judge(learner, query, record)]

@@ -1,0 +1,1 @@
+"""The learner under a Lightning Trainer."""

@@ -1,0 +1,171 @@
+"""One person's online training of the encoder."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from pf_lightning.core.errors import InputError, TrainingError
+from pf_lightning.core.seeding import seeded
+from pf_lightning.encoders import Encoder, MovingEncoder
+from pf_lightning.encoders.hardware import chunk_size, without_tf32
+from pf_lightning.ssl.base import SSLMethod
+from pf_lightning.ssl.replay import Replay
+from pf_lightning.ssl.sampling import History, Sampler
+
+_COLLAPSED_SHARE = 0.02
+_PHOTOS_TO_JUDGE_COLLAPSE = 8
+Backward = Callable[[Tensor], object]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """What is trained, and when.
+
+    Args:
+        batch_size: Pairs an update.
+        train_from: The first layer to train, such as `layer4`, or `last` for the last block; null trains all.
+        update_from: The first step with an update.
+        refresh_every: Updates between re-embeddings of the memory.
+        stored_views: Fix this many augmented views a photo, so that frozen layers see each once; 0 trains on the
+            plain photos, and null draws new views for every update.
+    """
+
+    batch_size: int = 32
+    train_from: str | None = None
+    update_from: int = 2
+    refresh_every: int = 1
+    stored_views: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in (("batch_size", 2), ("update_from", 1), ("refresh_every", 1), ("stored_views", 0)):
+            if (value := getattr(self, name)) is not None and value < least:
+                raise InputError(f"`model.{name}` must be at least {least}, not {value}")
+
+
+class Stepper(Protocol):
+    """An optimiser, or Lightning's wrapper of one."""
+
+    def zero_grad(self) -> None: ...
+    def step(self) -> object: ...
+
+
+class Adapter(nn.Module):
+    """Trains a copy of the encoder on the labelled photos so far. Randomness depends only on `seed` and the step.
+
+    Attributes:
+        history: The labels, in the order in which they were told.
+        positions: For each of those, its photo's position among all the photos seen.
+    """
+
+    updates: Tensor
+
+    def __init__(
+        self,
+        pretrained: Encoder,
+        method: SSLMethod,
+        sampler: Sampler,
+        schedule: Schedule,
+        seed: object,
+        device: torch.device,
+    ) -> None:
+        super().__init__()
+        self.encoder = MovingEncoder(pretrained, schedule.train_from, device)
+        self.method = copy.deepcopy(method)
+        with seeded(seed, "heads", device=device):
+            self.method.build(self.encoder)
+        self.method.to(device).train()
+        self.sampler = sampler
+        self.schedule = schedule
+        self.seed = seed
+        self.history = History()
+        self.positions: list[int] = []
+        self.replay = Replay(
+            self.encoder, self.method.views.transform(pretrained.preprocessing.size), schedule.stored_views, seed
+        )
+        self.register_buffer("updates", torch.tensor(0))
+        self._start = [parameter.detach().clone() for parameter in self.encoder.trained_parameters()]
+        self._start_norm = float(nn.utils.get_total_norm(self._start))
+
+    @cached_property
+    def optimizer(self) -> torch.optim.Optimizer:
+        return self.method.make_optimizer([parameter for parameter in self.parameters() if parameter.requires_grad])
+
+    def see(self, photo: Path) -> None:
+        """Take the next photo, before its label is known."""
+        self.replay.paths.append(photo)
+
+    def tell(self, position: int, label: str) -> None:
+        self.positions.append(position)
+        self.history.add(label)
+
+    @torch.no_grad()
+    def embed(self, positions: Sequence[int]) -> Tensor:
+        """The features of photos seen, under the current weights."""
+        size = chunk_size(self.encoder.device)
+        with self.encoder.holding_weights():
+            chunks = [self.encoder(self.replay.plain(positions[i : i + size])) for i in range(0, len(positions), size)]
+        features = self.encoder.encoder.finish(torch.cat(chunks)).cpu()
+        if not features.isfinite().all():
+            raise TrainingError(f"the encoder's features are not finite at step {len(self.history)}; lower the rate")
+        return features
+
+    @without_tf32
+    @torch.enable_grad()
+    def update(self, optimizer: Stepper | None = None, backward: Backward = Tensor.backward) -> float | None:
+        """One optimiser step and its loss; None before `update_from`, or with fewer than two pairs."""
+        step, optimizer = len(self.history), optimizer or self.optimizer
+        if step < self.schedule.update_from:
+            return None
+        with seeded(self.seed, step, device=self.encoder.device):
+            pairs = self.sampler.pairs(self.history, self.schedule.batch_size)
+            if len(pairs) < 2:
+                return None
+            first, second = (
+                self.replay.augmented([self.positions[i] for i in side]) for side in zip(*pairs, strict=True)
+            )
+            with self.encoder.holding_weights():
+                loss = self.method.loss(self.encoder, first, second)
+            if not math.isfinite(value := loss.item()):
+                raise TrainingError(f"the loss is {value} at step {step}; lower the learning rate")
+            optimizer.zero_grad()
+            backward(loss)
+            optimizer.step()
+            with torch.no_grad():
+                self.method.after_step(self.encoder)
+        self.updates += 1
+        return value
+
+    @property
+    def refresh_due(self) -> bool:
+        """Whether the latest update is one after which the memory is re-embedded."""
+        return int(self.updates) % self.schedule.refresh_every == 0
+
+    @torch.no_grad()
+    def drift(self) -> float:
+        """‖w − w₀‖ / ‖w₀‖ over the encoder's trained weights."""
+        moves = [
+            torch.dist(now, start) for now, start in zip(self.encoder.trained_parameters(), self._start, strict=True)
+        ]
+        return float(torch.stack(moves).norm()) / self._start_norm
+
+
+def spread(features: Tensor) -> float:
+    """Root mean square distance of unit-length features from their mean: 0 if they are all the same, at most 1."""
+    return float(features.var(0, correction=0).sum().sqrt())
+
+
+def refuse_collapse(features: Tensor, pretrained: Tensor, step: int) -> None:
+    """Stop if photos that the pretrained encoder tells apart now have all but the same feature."""
+    now, before = spread(features), spread(pretrained)
+    if len(features) >= _PHOTOS_TO_JUDGE_COLLAPSE and before > 1e-3 and now < _COLLAPSED_SHARE * before:
+        raise TrainingError(
+            f"the encoder collapsed at step {step}: the spread of its features fell from {before:.3f} to {now:.4f}; "
+            "lower the learning rate"
+        )
