@@ -109,7 +109,6 @@ def test_all_problems_come_at_once(write):
     found = problems(write("\n".join(["step,image,label", *rows]).encode("latin-1")))
     expected = [
         "row 3: step 1 is repeated from row 2",
-        "row 5: the label is empty",
         "row 6: im/no.png: no such photo",
         "row 7: 4 cells under a header of 3",
         "row 8: step '6.5' is not a whole number",
@@ -219,13 +218,13 @@ def test_a_picture_is_repeated_under_any_name_but_only_for_one_person(write, tmp
 
 def test_file_names_match_in_either_unicode_form(write, tmp_path):
     photo = shutil.copy(tmp_path / "im/0.png", tmp_path / unicodedata.normalize("NFD", "é.png"))
-    diary = read_diary(write(f"image,label\né.png,a\n{photo},b\n"))
+    diary = read_diary(write(f"step,image,label\n1,é.png,a\n2,{photo},b\n"))
     assert [record.photo.path.samefile(photo) for record in diary.records()] == [True, True]
 
 
 def test_our_own_output_reads_back(write, tmp_path):
     names = ["=1+1", "'=x", "-", "'plain"]
-    write_csv(tmp_path / "out.csv", pd.DataFrame({"image": "im/0.png", "label": names}))
+    write_csv(tmp_path / "out.csv", pd.DataFrame({"image": [f"im/{n}.png" for n in range(4)], "label": names}))
     assert [record.label for record in read_diary(tmp_path / "out.csv").records()] == names
 
 

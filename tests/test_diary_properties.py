@@ -29,7 +29,12 @@ def folder(tmp_path_factory):
 
 
 @settings(max_examples=60)
-@given(st.lists(MEALS, min_size=1, max_size=8), st.sampled_from(",;\t"), st.sampled_from(list(SPELLINGS)), st.data())
+@given(
+    st.lists(MEALS, min_size=1, max_size=8, unique_by=lambda meal: meal[3]),
+    st.sampled_from(",;\t"),
+    st.sampled_from(list(SPELLINGS)),
+    st.data(),
+)
 def test_any_diary_reads_back_however_it_was_saved(folder, meals, delimiter, spelling, data):
     rows = [
         {
@@ -48,7 +53,7 @@ def test_any_diary_reads_back_however_it_was_saved(folder, meals, delimiter, spe
     writer.writerows(data.draw(st.permutations(rows)))
     (folder / "diary.csv").write_bytes(text.getvalue().encode())
 
-    diary = read_diary(folder / "diary.csv", day_first=SPELLINGS[spelling])
+    diary = read_diary(folder / "diary.csv", day_first=SPELLINGS[spelling], food_separator="")
 
     found = [(r.person, int(r.photo.path.stem), r.label, r.eaten_at) for r in diary.records()]
     assert found == sorted(meals, key=lambda meal: meal[0])
@@ -63,7 +68,7 @@ def test_a_damaged_diary_is_read_or_refused_by_name(folder, place, damage):
     clean = b"step,eaten_at,image,label\n1,13/01/2024 12:30,0.png,a\n2,2024-01-14,1.png,b\n"
     (folder / "damaged.csv").write_bytes(clean[:place] + damage + clean[place + 1 :])
     try:
-        assert all(food_key(record.label) for record in read_diary(folder / "damaged.csv").records())
+        assert all(food_key(food) for record in read_diary(folder / "damaged.csv").records() for food in record.foods)
     except InputError as error:
         assert all(line.startswith(str(folder / "damaged.csv")) for line in str(error).split("\n"))
 

@@ -2,8 +2,8 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from pf_lightning.core.errors import InputError
@@ -11,11 +11,14 @@ from pf_lightning.core.meal import PhotoFile
 from pf_lightning.data.copies import repeats
 from pf_lightning.data.entries import Entry, put_in_order
 from pf_lightning.data.inspection import inspect_photos
+from pf_lightning.data.meals import check_separators, check_steps, foods_of, group_meals
 from pf_lightning.data.options import DataOptions
 from pf_lightning.data.people import read_people
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.records import Diary, Record
 from pf_lightning.data.tables import Row
+
+_Meal = tuple[PhotoFile, list[Entry]]
 
 
 def read_diary(options: DataOptions) -> Diary:
@@ -32,14 +35,18 @@ def read_diary(options: DataOptions) -> Diary:
     for person in entries:
         entries[person], ordered_by[person] = put_in_order(entries[person], problems)
 
+    if options.food_separator is None:
+        check_separators([entry.row for pattern in entries.values() for entry in pattern], problems)
+
     bad_photos = Problems() if skip_bad_photos else problems
-    photos = _Photos(folder)
-    photos.inspect(entry.row for pattern in entries.values() for entry in pattern[:max_records])
+    photos = _Photos(folder, skip_bad_photos)
+    by_name = (group_meals(pattern, lambda row: row.cells["image"]) for pattern in entries.values())
+    photos.inspect(meal[0].row for meals in by_name for meal in islice(meals, max_records))
     patterns = {}
     for person, pattern in entries.items():
-        wanted = pattern if skip_bad_photos else pattern[:max_records]
-        if records := _records(person, wanted, photos, max_records, bad_photos):
-            patterns[person] = records
+        if meals := list(_meals(pattern, photos, max_records, bad_photos)):
+            check_steps((meal[0] for _, meal in meals), problems)
+            patterns[person] = tuple(_records(person, meals, options.food_separator))
         elif skip_bad_photos:
             cause = f"none of the photos of {person!r} can be read. Check `data.root`, or choose other `data.people`"
             problems.add(pattern[0].row.file, pattern[0].row.number, f"{photos.of(pattern[0].row)}; {cause}")
@@ -50,8 +57,8 @@ def read_diary(options: DataOptions) -> Diary:
 class _Photos:
     """Finds and inspects the photos that rows name, each file once."""
 
-    def __init__(self, root: Path | None) -> None:
-        self._root = root
+    def __init__(self, root: Path | None, skipping: bool) -> None:
+        self._root, self.skipping = root, skipping
         self._found: dict[Path, PhotoFile | InputError] = {}
 
     def inspect(self, rows: Iterable[Row]) -> None:
@@ -64,6 +71,10 @@ class _Photos:
             self.inspect([row])
         return self._found[path]
 
+    def identity(self, row: Row) -> str:
+        photo = self.of(row)
+        return photo.picture if isinstance(photo, PhotoFile) else row.cells["image"]
+
     def _locate(self, row: Row) -> Path:
         folder = (self._root or row.file.parent).absolute()
         text = row.cells["image"].replace("\\", "/")
@@ -72,18 +83,24 @@ class _Photos:
         return next(filter(os.path.isfile, (folder / spelling for spelling in spellings)), folder / text)
 
 
-def _records(
-    person: str, entries: list[Entry], photos: _Photos, limit: int | None, bad_photos: Problems
-) -> tuple[Record, ...]:
-    records: list[Record] = []
-    for entry in entries:
-        if len(records) == limit:
-            break
-        row, photo = entry.row, photos.of(entry.row)
-        if isinstance(photo, InputError):
+def _meals(entries: list[Entry], photos: _Photos, limit: int | None, bad_photos: Problems) -> Iterator[_Meal]:
+    """The first `limit` meals with a usable photo."""
+    taken = 0
+    for meal in group_meals(entries, photos.identity):
+        row = meal[0].row
+        if isinstance(photo := photos.of(row), InputError):
             bad_photos.add(row.file, row.number, str(photo))
-            continue
-        step = len(records) + 1
-        records.append(Record(photo, (row.cells["label"],), entry.eaten_at, person, step, row.number, False))
-    repeated = repeats([record.photo for record in records])
-    return tuple(replace(record, repeated_photo=again) for record, again in zip(records, repeated, strict=True))
+            taken += not photos.skipping
+        else:
+            taken += 1
+            yield photo, meal
+        if taken == limit:
+            break
+
+
+def _records(person: str, meals: list[_Meal], separator: str | None) -> Iterator[Record]:
+    repeated = repeats([photo for photo, _ in meals])
+    for step, ((photo, entries), again) in enumerate(zip(meals, repeated, strict=True), 1):
+        rows = sorted((entry.row for entry in entries), key=lambda row: row.number)
+        eaten_at = next((entry.eaten_at for entry in entries if entry.eaten_at), None)
+        yield Record(photo, foods_of(rows, separator), eaten_at, person, step, rows[0].number, again)

@@ -2,12 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
 
 from pf_lightning.core.errors import InputError
-from pf_lightning.core.labels import food_key
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.tables import Row
 from pf_lightning.data.times import AmbiguousDateError, parse_moment
@@ -31,14 +31,17 @@ class Entry:
         """A bare date orders records, but is not a meal at midnight."""
         return self.moment if isinstance(self.moment, datetime) else None
 
+    @property
+    def occasions(self) -> set[Hashable]:
+        """Rows with one photo are one meal if they share any of these. A date is less exact than a step."""
+        return {self.step, self.moment if self.step is None else self.eaten_at} - {None}
+
 
 def read_entries(rows: list[Row], day_first: bool | None, problems: Problems) -> list[Entry]:
     """The entries of one file's rows."""
     entries, ambiguous = [], []
     for row in rows:
         step = moment = None
-        if not food_key(row.cells["label"]):
-            problems.add(row.file, row.number, "the label is empty")
         if (text := row.cells.get("step")) and (step := _parse_step(text)) is None:
             problems.add(row.file, row.number, f"step {text!r} is not a whole number")
         try:
@@ -78,10 +81,6 @@ def put_in_order(entries: list[Entry], problems: Problems) -> tuple[list[Entry],
 
 
 def _by_step(entries: list[Entry], problems: Problems) -> list[Entry]:
-    first: dict[Decimal, Row] = {}
-    for entry in entries:
-        if entry.step is not None and (earlier := first.setdefault(entry.step, entry.row)) is not entry.row:
-            problems.add(entry.row.file, entry.row.number, f"step {entry.step} is repeated from row {earlier.number}")
     return sorted(entries, key=lambda entry: entry.step or 0)
 
 

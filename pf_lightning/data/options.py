@@ -19,8 +19,9 @@ class DataOptions:
         aliases: A table of `name,label`: the diary's label for a base class or vocabulary name.
         columns: The diary's name for each of our columns, as in '{image: file}'.
         day_first: Whether 01/02/2024 is in February; needed only where the diary does not settle it.
+        food_separator: What stands between the foods of a cell that lists several, as in ';'.
         skip_bad_photos: Leave out photos that are missing or unreadable, and count them.
-        max_records: Keep only each person's first records.
+        max_records: Keep only each person's first meals.
         num_workers: Threads that decode photos; 0 is as many as torch uses. It changes no result.
         demo: Without a `path`, draw a synthetic diary of plates.
     """
@@ -38,6 +39,7 @@ class DataOptions:
     max_records: int | None = None
     num_workers: int = 0
     demo: bool = False
+    food_separator: str | None = None
 
     def __post_init__(self) -> None:
         if self.max_records is not None and self.max_records < 1:

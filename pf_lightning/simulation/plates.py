@@ -3,6 +3,7 @@
 import colorsys
 import math
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,39 +29,59 @@ FOODS = {
 STYLES = 3
 
 
-def draw_plate(food: str, style: int, rng: random.Random, size: int = 96) -> Image.Image:
-    """A plate of `food` on a table of any colour, which is what misleads an encoder that has not adapted."""
-    hue, sides, radius, pieces = FOODS[food]
+def draw_plate(food: str | Sequence[str], style: int, rng: random.Random, size: int = 96) -> Image.Image:
+    """A plate of one food or several, on a table of any colour, which misleads an encoder that has not adapted."""
+    foods = [food] if isinstance(food, str) else food
     photo = Image.new("RGB", (size, size), _colour(rng.random(), rng.uniform(0.2, 0.9), rng.uniform(0.3, 0.9)))
     draw = ImageDraw.Draw(photo)
     x, y = (size * rng.uniform(0.45, 0.55) for _ in range(2))
     draw.circle((x, y), size * rng.uniform(0.36, 0.44), _colour(rng.random(), rng.uniform(0, 0.25), 0.95))
+    if len(foods) == 1:
+        _draw_heap(draw, foods[0], style, rng, (x, y), size)
+        return photo
+    turn = rng.uniform(0, math.tau)
+    for place, name in enumerate(foods):
+        angle = turn + math.tau * place / len(foods)
+        centre = (x + 0.21 * size * math.cos(angle), y + 0.21 * size * math.sin(angle))
+        _draw_heap(draw, name, style, rng, centre, 0.85 * size / math.sqrt(len(foods)))
+    return photo
+
+
+def _draw_heap(
+    draw: ImageDraw.ImageDraw, food: str, style: int, rng: random.Random, middle: tuple[float, float], size: float
+) -> None:
+    hue, sides, radius, pieces = FOODS[food]
     for _ in range(round(pieces * (0.7 + 0.3 * style))):
         angle, distance = rng.uniform(0, math.tau), size * 0.27 * math.sqrt(rng.random())
-        centre = (x + distance * math.cos(angle), y + distance * math.sin(angle))
+        centre = (middle[0] + distance * math.cos(angle), middle[1] + distance * math.sin(angle))
         fill = _colour(hue + 0.015 * (style - 1), rng.uniform(0.7, 0.9), 0.5 + 0.15 * style + rng.uniform(0, 0.1))
         piece = size * radius * (1.2 - 0.15 * style)
         if sides:
             draw.regular_polygon((*centre, piece), sides, rng.uniform(0, 360), fill)
         else:
             draw.circle(centre, piece, fill)
-    return photo
 
 
-def write_plates_diary(folder: str | Path, people: int = 3, records: int = 80, seed: int = 0) -> Path:
-    """Draw a diary in which each person has favourite foods and a favourite style of each, and return its CSV."""
+def write_plates_diary(
+    folder: str | Path, people: int = 3, records: int = 80, seed: int = 0, foods_a_plate: int = 1
+) -> Path:
+    """Draw a diary in which each person has favourite foods and a favourite style of each, and return its CSV.
+
+    A plate holds from one to `foods_a_plate` foods, and each has a row.
+    """
     rows = []
     for number in range(1, people + 1):
         person, rng = f"synthetic{number}", random.Random(f"{seed} {number}")
         foods = rng.sample(list(FOODS), len(FOODS))
         favourite = {food: rng.randrange(STYLES) for food in foods}
+        liking = [1 / (rank + 2) for rank in range(len(foods))]
         for step in range(1, records + 1):
-            food = rng.choices(foods, [1 / (rank + 2) for rank in range(len(foods))])[0]
-            style = favourite[food] if rng.random() < 0.6 else rng.randrange(STYLES)
+            meal = list(dict.fromkeys(rng.choices(foods, liking, k=foods_a_plate)))
+            style = favourite[meal[0]] if rng.random() < 0.6 else rng.randrange(STYLES)
             image = f"plates/{person}_{step:03}.png"
             with replacing(Path(folder, image), durable=False) as scratch:
-                draw_plate(food, style, rng).save(scratch, "PNG")
-            rows.append({"person": person, "step": step, "image": image, "label": food})
+                draw_plate(meal, style, rng).save(scratch, "PNG")
+            rows += [{"person": person, "step": step, "image": image, "label": food} for food in meal]
     write_csv(Path(folder, "plates.csv"), pd.DataFrame(rows))
     return Path(folder, "plates.csv")
 

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
 from pf_lightning.data.entries import put_in_order
+from pf_lightning.data.meals import check_steps
 from pf_lightning.data.options import DataOptions
 from pf_lightning.data.people import read_people
 from pf_lightning.data.problems import Problems
@@ -26,10 +28,14 @@ def read_survey(
     entries = read_people(Path(survey.path or "").expanduser(), survey, problems, ("person", "label"))
     unknown = set()
     for row in sorted((entry.row for own in entries.values() for entry in own), key=lambda row: row.number):
-        if (label := row.cells["label"]) and class_of(label) is None and label not in unknown:
+        if not food_key(label := row.cells["label"]):
+            problems.add(row.file, row.number, "the label is empty")
+        elif class_of(label) is None and label not in unknown:
             unknown.add(label)
             problems.add(row.file, row.number, f"the collection has no class {label!r}")
     ordered = {person: put_in_order(entries[person], problems)[0] for person in sorted(entries)}
+    for pattern in ordered.values():
+        check_steps(pattern, problems)
     problems.raise_any()
     patterns = {
         person: [str(class_of(entry.row.cells["label"])) for entry in pattern[: settings.records]]
