@@ -2,9 +2,10 @@ import random
 import tempfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from fitting import SSL, fit, quiet_trainer, read, rows_of, summary, write
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
@@ -13,6 +14,7 @@ from pytorch_lightning.loggers import CSVLogger
 from pf_lightning import InputError, PatternDataModule, PersonalFoodModule, classifiers
 from pf_lightning.classifiers import SlidingWindow
 from pf_lightning.encoders import TimmEncoder
+from pf_lightning.simulation.plates import write_plates_diary
 from pf_lightning.ssl import BarlowTwins, SimSiam
 
 ANSWERS = ["person", "step", "prediction"]
@@ -23,6 +25,11 @@ def reference(tiny_weights, plates, tmp_path_factory):
     out = tmp_path_factory.mktemp("reference")
     fit(tiny_weights, plates, out, *SSL)
     return out
+
+
+@pytest.fixture(scope="module")
+def meals(tmp_path_factory):
+    return write_plates_diary(tmp_path_factory.mktemp("meals"), people=2, records=14, foods_a_plate=3)
 
 
 def paper_module(encoder):
@@ -69,13 +76,23 @@ def every_classifier():
 
 
 @settings(max_examples=6)
-@given(step=st.integers(1, 14), seed=st.integers(0, 1000), method=st.sampled_from([SimSiam, BarlowTwins]))
-def test_no_classifier_looks_ahead(tiny_weights, plates, plates_base, step, seed, method):
-    rows = rows_of(plates)
-    mine, others = rows[:14].copy(), rows[20:].sample(14, random_state=seed)
-    changed = mine.copy()
-    changed.loc[step - 1 :, "label"] = [random.Random(seed + at).choice(["new", "newer"]) for at in range(15 - step)]
-    changed.iloc[step:, changed.columns.get_loc("image")] = list(others.image[step:])
+@given(
+    step=st.integers(1, 14),
+    seed=st.integers(0, 1000),
+    method=st.sampled_from([SimSiam, BarlowTwins]),
+    several_foods=st.booleans(),
+)
+@example(step=9, seed=0, method=SimSiam, several_foods=True)
+def test_no_classifier_looks_ahead(tiny_weights, plates, meals, plates_base, step, seed, method, several_foods):
+    rows, chance = rows_of(meals if several_foods else plates), random.Random(seed)
+    mine = rows[(rows.person == "synthetic1") & (rows.step <= 14)]
+    images = [mine.image[mine.step == step].iloc[0], *chance.sample(sorted(set(rows.image) - set(mine.image)), 14)]
+    future = [
+        {"person": "synthetic1", "step": at, "image": images[at - step], "label": food}
+        for at in range(step, 15)
+        for food in chance.sample(["new", "newer", "peas", "tofu"], chance.choice([1, 4]) if several_foods else 1)
+    ]
+    changed = pd.concat([mine[mine.step < step], pd.DataFrame(future)])
     rules = every_classifier() | {"window": SlidingWindow(0.5, 2, start=1)}
     module = PersonalFoodModule(TimmEncoder(weights=str(tiny_weights)), rules, method(0.05, width=32), batch_size=4)
     answers = []
@@ -83,7 +100,7 @@ def test_no_classifier_looks_ahead(tiny_weights, plates, plates_base, step, seed
         for diary in (mine, changed):
             path = write(diary, Path(folder, "diary.csv"))
             quiet_trainer().fit(module, PatternDataModule(str(path), base=str(plates_base)))
-            answers.append([(o.method, o.prediction, o.probability) for o in module.outcomes if o.step <= step])
+            answers.append([(o.method, o.meal, o.probability) for o in module.outcomes if o.step <= step])
     assert len(answers[0]) == step * len(rules)
     assert answers[0] == answers[1]
 
@@ -153,5 +170,5 @@ def test_a_repeated_photo_cannot_find_itself(tiny_weights, plates, tmp_path):
     (tmp_path / "copy.png").write_bytes(Path(rows.image[0]).read_bytes())
     rows.loc[4, ["image", "label"]] = [str(tmp_path / "copy.png"), rows.label[0]]
     last = fit(tiny_weights, write(rows, tmp_path / "diary.csv"), tmp_path / "out").iloc[-1]
-    assert (last.prediction, last.hit, last.repeated_photo) == ("", "0", "1")
+    assert (last.prediction, last.f1, last.repeated_photo) == ("", "", "1")
     assert summary(tmp_path / "out")["diary"]["repeated_photos"] == 1

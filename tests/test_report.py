@@ -16,7 +16,8 @@ from scipy import stats
 from pf_lightning.cli import main
 from pf_lightning.core.errors import InputError
 from pf_lightning.experiments.figures import save_accuracy_curve
-from pf_lightning.experiments.results import PREDICTION_COLUMNS, load_run
+from pf_lightning.experiments.results import load_run
+from pf_lightning.experiments.tables import PREDICTION_COLUMNS, food_list
 from pf_lightning.files.spreadsheet import write_csv
 from pf_lightning.report import output, page, write_report
 from pf_lightning.report.mistakes import Confusion, confusions
@@ -36,9 +37,8 @@ def make_run(folder, methods, *, foods=("rice", "soup"), diary=(), **summary):
                 label, guess = foods[i % 2], foods[(i + 1 - hit) % 2]
                 rank = 2 - hit if hit or i > 1 else None
                 rows.append([method, person, i + 1, label, guess, hit, rank, int(i < 2), 0, None, None, f"{i}.png"])
-    write_csv(
-        folder / "predictions.csv", pd.DataFrame(rows, columns=list(PREDICTION_COLUMNS)).astype(PREDICTION_COLUMNS)
-    )
+    columns = dict(list(PREDICTION_COLUMNS.items())[:12])  # Those of format 1.
+    write_csv(folder / "predictions.csv", pd.DataFrame(rows, columns=list(columns)).astype(columns))
     people = next(iter(methods.values()), {})
     about = {
         "path": str(folder.parent / "diary.csv"),
@@ -210,8 +210,9 @@ def test_a_narrow_terminal_keeps_each_number_whole(tmp_path, report, monkeypatch
 
 
 def test_confusions_join_spellings_of_a_food():
-    pairs = [("Ice_cream", "rice"), ("ice cream", "Rice"), ("soup", "rice"), ("soup", ""), ("soup", "SOUP")]
-    table = pd.DataFrame(pairs, columns=["label", "prediction"]).assign(hit=0, first_time=[1, 0, 0, 1, 0])
+    pairs = [("Ice_cream", "rice"), ("ice cream", "Rice"), ("soup,tea", "tea,rice"), ("soup", ""), ("soup", "SOUP")]
+    cells = [[food_list(filter(None, foods.split(","))) for foods in pair] for pair in pairs]
+    table = pd.DataFrame(cells, columns=["foods", "predicted_foods"]).assign(f1=0, first_time=[1, 0, 0, 1, 0])
     assert confusions(table) == [Confusion("Ice_cream", "rice", 2, 1), Confusion("soup", "rice", 1, 0)]
 
 

@@ -1,6 +1,9 @@
 import errno
+import itertools
 import os
 import random
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,12 +11,13 @@ import time
 
 import pytest
 from filelock import FileLock
-from fitting import SSL, Interrupt, fit, fit_arguments, read, rows_of, write
+from fitting import SSL, Interrupt, fit, fit_arguments, read, rows_of, summary, write
 
 from pf_lightning.cli import main
 from pf_lightning.simulation.plates import write_plates_diary
 
 WATCHED = ["--trainer.callbacks+", "fitting.Interrupt", "--checkpoint_seconds", 0, "--resume"]
+FROZEN = ["--config", "frozen_baselines"]
 STORED = [*SSL, "--model.train_from", "layer3", "--model.stored_views", 2, "--model.refresh_every", 3]
 
 
@@ -28,9 +32,16 @@ def same_files(one, other):
     )
 
 
-@pytest.mark.parametrize("options", [["--config", "frozen_baselines"], SSL, STORED], ids=["frozen", "ssl", "reduced"])
-def test_three_interruptions_change_nothing_and_redo_nothing(tiny_weights, plates, plates_base, tmp_path, options):
-    options = [*options, "--data.base", plates_base, "--data.max_records", 12]
+@pytest.mark.parametrize(
+    ("options", "foods"),
+    [(FROZEN, 1), (SSL, 1), (STORED, 1), (FROZEN, 3), (SSL, 3)],
+    ids=["frozen", "ssl", "reduced", "frozen meals", "ssl meals"],
+)
+def test_three_interruptions_change_nothing_and_redo_nothing(tiny_weights, plates_base, tmp_path, options, foods):
+    rows = rows_of(write_plates_diary(tmp_path, records=12, foods_a_plate=foods))
+    rows.loc[rows.step == 3, "label"] = ""
+    plates = write(rows.drop_duplicates(), tmp_path / "diary.csv")
+    options = [*options, "--data.base", plates_base]
     fit(tiny_weights, plates, tmp_path / "whole", *options)
     stops = [("synthetic2", 5), ("synthetic2", 6), ("synthetic3", 12)]
     for Interrupt.at in stops:
@@ -86,9 +97,39 @@ def test_a_full_disk_leaves_the_last_good_state(tiny_weights, plates, tmp_path, 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fill_up)
         assert main(fit_arguments(tiny_weights, plates, tmp_path / "full", *options)) == 1
-    assert "No space left" in capsys.readouterr().err
+    assert re.search("No space left.*--resume", capsys.readouterr().err)
     fit(tiny_weights, plates, tmp_path / "full", *options)
     assert same_files(tmp_path / "whole", tmp_path / "full")
+
+
+DAMAGE = {
+    "emptied": lambda file: file.write_bytes(b""),
+    "cut": lambda file: file.write_bytes(file.read_bytes()[:-30]),
+    "altered": lambda file: file.write_bytes(
+        (old := file.read_bytes())[: (at := len(old) // 2)] + b"\0\1" + old[at + 2 :]
+    ),
+    "missing": lambda file: file.unlink(),
+}
+
+
+def test_every_damaged_file_is_made_again(tiny_weights, plates, tmp_path, capsys):
+    options = [*SSL, "--data.max_records", 4, "--data.people", "[synthetic1, synthetic2]", "--save_encoders", "true"]
+    options += WATCHED
+    whole, stopped, out = tmp_path / "whole", tmp_path / "stopped", tmp_path / "out"
+    fit(tiny_weights, plates, whole, *options)
+    Interrupt.at = ("synthetic2", 4)
+    assert main(fit_arguments(tiny_weights, plates, stopped, *options)) == 130
+    Interrupt.at = None
+    own = [f"people/0001.{name}" for name in ("predictions.csv", "diagnostics.csv", "json", "encoder.safetensors")]
+    files = [(stopped, "people/0002.ckpt"), *((whole, name) for name in (*own, "predictions.csv", "summary.json"))]
+    for (source, name), (kind, damage) in itertools.product(files, DAMAGE.items()):
+        damage(shutil.copytree(source, out) / name)
+        capsys.readouterr()
+        fit(tiny_weights, plates, out, *options)
+        assert same_files(whole, out) and summary(out)["methods"] == summary(whole)["methods"]
+        if name.startswith("people") and kind != "missing":
+            assert name in capsys.readouterr().err
+        shutil.rmtree(out)
 
 
 def start(arguments, out):

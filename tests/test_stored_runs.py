@@ -43,9 +43,14 @@ def test_a_finished_run_opens_and_reports(stored):
     assert "66.7" in Path("page/table.md").read_text()
 
 
-def test_an_interrupted_run_goes_on_from_its_checkpoint(stored):
+def resume(run):
+    return main(["fit", "--config", f"{run}/config.yaml", "--out", run, "--resume"])
+
+
+def test_an_interrupted_run_goes_on_from_its_checkpoint(stored, capsys):
     assert Path("interrupted/people/0002.ckpt").exists()
-    assert main(["fit", "--config", "interrupted/config.yaml", "--out", "interrupted", "--resume"]) == 0
+    assert resume("interrupted") == 0
+    assert "starts again" not in capsys.readouterr().err
     assert load_run("interrupted").predictions.equals(load_run("finished").predictions)
 
 
@@ -60,6 +65,36 @@ def test_an_interrupted_training_goes_on_to_the_releases_predictions(tmp_path, m
     pinned, rows = pd.read_csv(PINNED / "barlow.csv"), load_run("run").predictions
     assert list(rows.prediction) == list(pinned.prediction.fillna(""))
     assert list(rows.probability) == pytest.approx(list(pinned.probability), abs=1e-3, nan_ok=True)
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_repeated_photo_of_format_1_is_no_miss(stored, resumed):
+    for file in ("finished/predictions.csv", "finished/people/0001.predictions.csv"):
+        Path(file).write_bytes(Path(file).read_bytes().replace(b"a,1,007,,0,,1,0", b"a,1,007,,0,,1,1"))
+    if resumed:
+        assert resume("finished") == 0
+    assert load_run("finished").summary.methods["1nn"].final == pytest.approx((4 / 5 + 4 / 6) / 2)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: b"",
+        lambda text: text[:-3],
+        lambda text: b"".join(text.splitlines(True)[:-2]),
+        lambda text: text.replace(b"007,007,1,1", b"007,007,0,1"),
+        lambda text: text.replace(b"a,4,'=", b"a,4,x"),
+    ],
+)
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_damaged_person_of_format_1_is_run_again(stored, capsys, damage, merged):
+    file = Path("interrupted/people/0001.predictions.csv")
+    file.write_bytes(damage(file.read_bytes()))
+    if not merged:
+        Path("interrupted/predictions.csv").unlink()
+    assert resume("interrupted") == 0
+    assert file.name in capsys.readouterr().err
+    assert load_run("interrupted").predictions.equals(load_run("finished").predictions)
 
 
 def test_a_failed_person_of_format_1_counts_in_final(stored):

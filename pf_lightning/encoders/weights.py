@@ -3,6 +3,7 @@
 import hashlib
 import json
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +28,23 @@ _PREFIXES = (
 
 
 def read_checkpoint(path: str | Path) -> Any:
-    """A file written by `torch.save`, refused if it holds more than tensors and plain values."""
+    """A file written by `torch.save`, refused if it holds more than tensors and plain values, or is damaged."""
     try:
+        _check_sums(path)
         return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise InputError(f"{path}: not loaded: it is damaged, or holds objects that could run code") from error
     except Exception as error:
         raise InputError(f"{path}: cannot be read as a checkpoint ({first_line(error)})") from error
+
+
+def _check_sums(path: str | Path) -> None:
+    """torch writes a checksum for each tensor, and does not look at it when loading."""
+    if zipfile.is_zipfile(path):  # Files from before torch 1.6 are not.
+        with zipfile.ZipFile(path) as archive:
+            # They are all 0 in a file that was saved with checksums switched off.
+            if any(entry.CRC for entry in archive.infolist()) and (damaged := archive.testzip()):
+                raise ValueError(f"{damaged} is damaged")
 
 
 def read_weights(path: str | Path) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from pf_lightning.core.labels import printable
 from pf_lightning.experiments.results import Run
-from pf_lightning.experiments.scores import curves, margin
+from pf_lightning.experiments.scores import curves, has_several_foods, headline, margin
 from pf_lightning.files.atomic import write_file
 from pf_lightning.files.terminal import counted
 
@@ -57,7 +57,7 @@ def save_accuracy_curve(run: Run, path: Path) -> None:
         Series(str(name), summary.methods[str(name)].candidates, rows)
         for name, rows in run.predictions.groupby("method", sort=False)
     ]
-    people = counted(run.predictions["person"].nunique(), "person", "people")
+    people = counted(run.predictions.dropna(subset="f1")["person"].nunique(), "person", "people")
     people += f" ({len(summary.failed)} more failed)" if summary.failed else ""
     people += " of a synthetic diary" if summary.diary.synthetic else ""
     write_file(path, draw_panels([Panel(f"{people}. {summary.encoder}, {summary.update}", series)]))
@@ -109,7 +109,8 @@ def _draw(axes: "Axes", panel: Panel) -> None:
     lines = [line for _, line, _ in entries]
     axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     axes.set_title(textwrap.fill(printable(panel.title), 84, max_lines=4), loc="left", fontsize=10)
-    axes.set(xlim=(1, longest), ylim=(0, 101), ylabel="cumulative accuracy (%)")
+    name = headline(any(has_several_foods(series.predictions) for series in panel.series))
+    axes.set(xlim=(1, longest), ylim=(0, 101), ylabel=f"cumulative {name} (%)")
     axes.set_xlabel("step t" + (" (bands: 95% interval of the mean over people)" if banded else ""))
     axes.locator_params(axis="x", integer=True)
     axes.grid(axis="y", color="#e6e6e6")
@@ -118,16 +119,17 @@ def _draw(axes: "Axes", panel: Panel) -> None:
 
 
 def _ceilings(all_series: Sequence[Series]) -> dict[str, "pd.Series[float]"]:
-    """For each kind of candidates, how often the right food was one. Base sets differ, so the highest is drawn."""
+    """For each kind of candidates, the best score that they allow. Base sets differ, so the highest is drawn."""
     kinds: dict[str, list[pd.Series[float]]] = {}
     for series in all_series:
-        rows = series.predictions
-        kinds.setdefault(series.candidates, []).append(100 * curves(rows, rows["rank"].notna()).mean(axis=1))
+        kinds.setdefault(series.candidates, []).append(100 * curves(series.predictions, "ceiling").mean(axis=1))
     ceilings = {}
     for kind, each in sorted(kinds.items(), key=lambda item: item[0] != "seen"):
         table = pd.concat(each, axis=1)
         highest = table.max(axis=1)
-        ceilings[f"{'' if np.allclose(highest, table.min(axis=1)) else 'highest '}ceiling ({kind})"] = highest
+        ceilings[f"{'' if np.allclose(highest, table.min(axis=1), equal_nan=True) else 'highest '}ceiling ({kind})"] = (
+            highest
+        )
     return ceilings
 
 

@@ -1,22 +1,29 @@
 """A run folder while it is being written."""
 
-import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 
+from pf_lightning.core.errors import InputError
+from pf_lightning.data.records import Diary
 from pf_lightning.encoders import Embedder
 from pf_lightning.encoders.space import StoredSpace
+from pf_lightning.encoders.weights import read_weights
 from pf_lightning.experiments.person import Finished
-from pf_lightning.experiments.results import DIAGNOSTIC_COLUMNS, PREDICTION_COLUMNS
-from pf_lightning.files.atomic import replacing, write_file
-from pf_lightning.files.digests import Recipe, require_same
+from pf_lightning.experiments.tables import TABLES, flaw_in, read_table, without_scores
+from pf_lightning.files.atomic import write_file
+from pf_lightning.files.digests import Recipe, file_digest, require_same
 from pf_lightning.files.formats import Content, Format
 from pf_lightning.files.spreadsheet import write_csv
+from pf_lightning.files.terminal import say
 
+ENCODER_SUFFIX = ".encoder.safetensors"
 MARKER = "run.json"
 
 
@@ -28,8 +35,11 @@ class _Start:
 
 @dataclass(frozen=True)
 class _Person:
+    """`digests` has that of each of the person's files, by its suffix. Version 1 had none."""
+
     person: str
     seconds: float
+    digests: dict[str, str]
 
 
 def _from_version_1(content: Content) -> None:
@@ -42,15 +52,20 @@ def _from_version_1(content: Content) -> None:
 
 
 _START = Format("record of a run", _Start, [_from_version_1])
-_PERSON = Format("record of a person", _Person)
+_PERSON = Format("record of a person", _Person, [lambda content: content.update(digests={})])
 
 
 class RunFolder:
-    """Each person's files are numbered by their place in the diary, since a name need not be a valid file name."""
+    """Each person's files are numbered by their place in the diary, since a name need not be a valid file name.
 
-    def __init__(self, path: Path, people: Sequence[str]) -> None:
-        self.path = path
-        self._stems = {person: f"{number:04}" for number, person in enumerate(people, 1)}
+    Attributes:
+        finished: The seconds that each finished person took.
+    """
+
+    def __init__(self, path: Path, diary: Diary) -> None:
+        self.path, self._patterns = path, diary.patterns
+        self._stems = {person: f"{number:04}" for number, person in enumerate(diary.patterns, 1)}
+        self.finished: dict[str, float] = {}
 
     def start(self, recipe: Recipe, embedder: Embedder, config: dict[str, Any]) -> None:
         """Record the run, or refuse to go on with another."""
@@ -66,24 +81,75 @@ class RunFolder:
     def file(self, person: str, suffix: str) -> Path:
         return self.path / "people" / f"{self._stems[person]}{suffix}"
 
-    def finished(self) -> dict[str, float]:
-        """The seconds that each finished person took, in the diary's order."""
-        records = {person: self.file(person, ".json") for person in self._stems}
-        return {person: _PERSON.load(file).seconds for person, file in records.items() if file.exists()}
+    def take_up_finished(self, methods: Sequence[str], cut_short: bool) -> None:
+        """Find who finished earlier. A person with a damaged file is named, and counts as not finished."""
+        for person in self._stems:
+            if not (file := self.file(person, ".json")).exists():
+                continue
+            try:
+                if (record := _PERSON.load(file)).person != person:
+                    raise InputError(f"{file}: another person's")
+                for suffix, digest in record.digests.items():
+                    if not (own := self.file(person, suffix)).is_file() or file_digest(own) != digest:
+                        raise InputError(f"{own}: missing, damaged or changed")
+                if not record.digests:
+                    self.finish(Finished(person, *self._tables_of_format_1(person, methods, cut_short), record.seconds))
+                self.finished[person] = record.seconds
+            except InputError as error:
+                say(f"{person} starts again: {error}", stderr=True)
 
     def finish(self, result: Finished) -> None:
-        write_csv(self.file(result.person, ".predictions.csv"), result.predictions)
-        write_csv(self.file(result.person, ".diagnostics.csv"), result.diagnostics)
+        person, seconds = result.person, round(result.seconds, 2)
+        for name, table in zip(TABLES, (result.predictions, result.diagnostics), strict=True):
+            write_csv(self.file(person, f".{name}"), table)
+        files = {suffix: self.file(person, suffix) for suffix in (*(f".{name}" for name in TABLES), ENCODER_SUFFIX)}
+        digests = {suffix: file_digest(file) for suffix, file in files.items() if file.exists()}
         # Written last, because it marks the person as finished.
-        _PERSON.save(self.file(result.person, ".json"), _Person(result.person, round(result.seconds, 2)))
-        self.file(result.person, ".ckpt").unlink(missing_ok=True)
+        _PERSON.save(self.file(person, ".json"), _Person(person, seconds, digests))
+        self.finished[person] = seconds
+        self.file(person, ".ckpt").unlink(missing_ok=True)
 
     def merge(self) -> None:
-        """Join the finished people's tables."""
-        for name, columns in (("predictions.csv", PREDICTION_COLUMNS), ("diagnostics.csv", DIAGNOSTIC_COLUMNS)):
-            with replacing(self.path / name) as scratch, scratch.open("wb") as merged:
-                merged.write(",".join(columns).encode() + b"\n")
-                for person in self.finished():
-                    with self.file(person, f".{name}").open("rb") as part:
-                        part.readline()
-                        shutil.copyfileobj(part, merged)
+        """Join the finished people's tables, in the diary's order. A file that is right already is left alone."""
+        people = [person for person in self._stems if person in self.finished]
+        for name, columns in TABLES.items():
+            if not people:
+                write_csv(self.path / name, pd.DataFrame(columns=list(columns)))
+                continue
+            first, *others = (self.file(person, f".{name}").read_bytes() for person in people)
+            merged = b"".join([first, *(part.partition(b"\n")[2] for part in others)])
+            if not (self.path / name).exists() or (self.path / name).read_bytes() != merged:
+                write_file(self.path / name, merged)
+
+    def _tables_of_format_1(
+        self, person: str, methods: Sequence[str], cut_short: bool
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """With no digests to go by, they are checked against the diary and against the merged tables."""
+        tables = []
+        for name, columns in TABLES.items():
+            tables.append(table := read_table(file := self.file(person, f".{name}"), columns))
+            if not file.read_bytes().endswith(b"\n") or (table["person"] != person).any():
+                raise InputError(f"{file}: damaged")
+            if person in self._merged and not table.equals(self._merged[person][name]):
+                raise InputError(f"{file}: not the same as in {name}")
+        (rows, diagnostics), pattern = tables, self._patterns[person]
+        pattern = pattern[: rows["step"].nunique()] if cut_short else pattern
+        expected = [[record.step, method, record.label] for record in pattern for method in methods]
+        if rows.empty or rows[["step", "method", "label"]].to_numpy().tolist() != expected or flaw_in(rows):
+            raise InputError(f"{self.file(person, '.predictions.csv')}: damaged")
+        if (encoder := self.file(person, ENCODER_SUFFIX)).exists():
+            read_weights(encoder)
+        # It did not know resized copies as repeats.
+        repeated = rows["step"].isin([record.step for record in pattern if record.repeated_photo])
+        return without_scores(rows, repeated), diagnostics
+
+    @cached_property
+    def _merged(self) -> dict[str, dict[str, pd.DataFrame]]:
+        """Each person's part of the merged tables, as they were found."""
+        with suppress(InputError):
+            tables = {name: read_table(self.path / name, columns) for name, columns in TABLES.items()}
+            return {
+                person: {name: rows[rows["person"] == person].reset_index(drop=True) for name, rows in tables.items()}
+                for person in tables["predictions.csv"]["person"].unique()
+            }
+        return {}

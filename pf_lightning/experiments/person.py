@@ -15,7 +15,7 @@ from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import Checkpoint, LambdaCallback
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
-from pf_lightning.core.errors import TrainingError
+from pf_lightning.core.errors import InputError, TrainingError
 from pf_lightning.core.labels import food_key
 from pf_lightning.core.seeding import seeded
 from pf_lightning.data.records import Record
@@ -24,8 +24,9 @@ from pf_lightning.encoders import Embedder
 from pf_lightning.encoders.hardware import Precision
 from pf_lightning.encoders.weights import read_checkpoint, write_weights
 from pf_lightning.experiments.config import instantiate
-from pf_lightning.experiments.results import DIAGNOSTIC_COLUMNS, PREDICTION_COLUMNS
+from pf_lightning.experiments.tables import DIAGNOSTIC_COLUMNS, PREDICTION_COLUMNS, food_list, without_scores
 from pf_lightning.files.folders import relative_path
+from pf_lightning.files.terminal import say
 from pf_lightning.learning.method import Method, PreparedMethod
 from pf_lightning.learning.outcomes import Outcome
 from pf_lightning.lightning.callbacks import PatternCheckpoint
@@ -87,9 +88,7 @@ class PersonRunner:
             gc.collect()  # The last Trainer's reference cycles hold a copy of the weights and of the optimiser's state.
         started = time.monotonic()
         module = PersonalFoodModule.of(self.prepared, self.data.sources, self.config.seed_everything)
-        resume_from = task.checkpoint if task.checkpoint.exists() else None
-        if resume_from:
-            read_checkpoint(resume_from)  # Refuses a damaged or unsafe file by name.
+        resume_from = _sound_checkpoint(task)
         progress = LambdaCallback(on_train_batch_end=lambda *_: reached(module.learner.shown))
         trainer = self._trainer([progress, PatternCheckpoint(task.checkpoint, self.config.checkpoint_seconds)])
         with interruptible(trainer), patch.dict(os.environ, _NO_SLURM if "SLURM_NTASKS" in os.environ else {}):
@@ -118,6 +117,17 @@ class PersonRunner:
         return build_trainer(**options)
 
 
+def _sound_checkpoint(task: Task) -> Path | None:
+    if not task.checkpoint.exists():
+        return None
+    try:
+        read_checkpoint(task.checkpoint)
+    except InputError as error:
+        say(f"{task.person} starts again: {error}", stderr=True)
+        return None
+    return task.checkpoint
+
+
 def prediction_table(outcomes: Sequence[Outcome], diary_folder: Path) -> pd.DataFrame:
     """One person's rows of `predictions.csv`."""
     # A base class or vocabulary name takes the spelling that the person gives it.
@@ -125,8 +135,13 @@ def prediction_table(outcomes: Sequence[Outcome], diary_folder: Path) -> pd.Data
     images = {path: relative_path(path, diary_folder) for path in {outcome.record.photo.path for outcome in outcomes}}
     rows = []
     for outcome in outcomes:
-        record, hit, guess = outcome.record, outcome.rank == 1, outcome.prediction or ""
-        guess = record.label if hit else spelling.get(food_key(guess), guess)
-        own = {"label": record.label, "prediction": guess, "hit": hit, "image": images[record.photo.path]}
-        rows.append(vars(record) | vars(outcome) | own)
-    return pd.DataFrame(rows, columns=list(PREDICTION_COLUMNS)).astype(PREDICTION_COLUMNS)
+        record = outcome.record
+        right = {food_key(food): food for food in record.foods}
+        meal = [right.get(food_key(food)) or spelling.get(food_key(food), food) for food in outcome.meal]
+        own = {"label": record.label, "prediction": meal[0] if meal else "", "image": images[record.photo.path]}
+        own |= {"foods": food_list(record.foods), "predicted_foods": food_list(meal)}
+        scores = {"hit": outcome.rank == 1, "f1": outcome.f1, "ceiling": outcome.ceiling}
+        rows.append(vars(record) | vars(outcome) | own | scores)
+    table = pd.DataFrame(rows, columns=list(PREDICTION_COLUMNS)).astype(PREDICTION_COLUMNS)
+    # A checkpoint of format 1 has answers for the resized copies, which it did not know as repeats.
+    return without_scores(table, table["repeated_photo"] == 1)

@@ -2,25 +2,28 @@
 
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from jsonargparse import Namespace
 
-from pf_lightning.core.errors import TrainingError
+from pf_lightning.core.errors import InputError, TrainingError
 from pf_lightning.data.description import describe_reading
 from pf_lightning.experiments.config import plain_config
 from pf_lightning.experiments.figures import save_accuracy_curve
-from pf_lightning.experiments.folder import MARKER, RunFolder
+from pf_lightning.experiments.folder import ENCODER_SUFFIX, MARKER, RunFolder
 from pf_lightning.experiments.person import Failed, Finished, PersonRunner, Task
 from pf_lightning.experiments.recipe import run_recipe
-from pf_lightning.experiments.results import PREDICTION_COLUMNS, SUMMARY, Run, load_run, read_table
+from pf_lightning.experiments.results import SUMMARY, Run, Summary
 from pf_lightning.experiments.summary import summarise
+from pf_lightning.experiments.tables import PREDICTION_COLUMNS, read_table
 from pf_lightning.experiments.workers import Job, in_processes, on_ray, ray_cluster
 from pf_lightning.files.folders import claim, new_folder
 from pf_lightning.files.terminal import progress, progress_shown, say
 from pf_lightning.learning.parser import pin_encoder
+from pf_lightning.lightning.trainer import resumable
 
 
 def run_fit(config: Namespace) -> Run:
@@ -28,6 +31,7 @@ def run_fit(config: Namespace) -> Run:
     out = new_folder("runs") if config.out is None else Path(config.out).expanduser()
     threads = config.threads or (1 if config.ray_address else max(1, torch.get_num_threads() // config.processes))
     with (
+        resumable(f"The same command with `out` {out} `resume` goes on from here."),
         claim(out, "run", MARKER, config.resume),
         progress_shown(config.trainer.enable_progress_bar is not False),
         ray_cluster(config, threads),
@@ -35,14 +39,11 @@ def run_fit(config: Namespace) -> Run:
         with _torch_threads(threads):
             runner = PersonRunner(config)
         pin_encoder(config.model.encoder, runner.prepared.embedder.encoder)
-        folder, settings = RunFolder(out, list(runner.data.diary.patterns)), plain_config(config)
+        folder, settings = RunFolder(out, runner.data.diary), plain_config(config)
         folder.start(run_recipe(runner, settings), runner.prepared.embedder, settings)
         for diary in filter(None, (runner.data.diary, runner.data.sources.tuning)):
             say(describe_reading(diary))
-        try:
-            return _run_the_rest(runner, folder, threads)
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(f"The same command with `out` {out} `resume` goes on from here.") from None
+        return _run_the_rest(runner, folder, threads)
 
 
 def require_everyone(run: Run) -> None:
@@ -51,20 +52,46 @@ def require_everyone(run: Run) -> None:
 
 
 def _run_the_rest(runner: PersonRunner, folder: RunFolder, threads: int) -> Run:
-    diary, finished, summary = runner.data.diary, folder.finished(), folder.path / "summary.json"
+    diary, trainer, file = runner.data.diary, runner.config.trainer, folder.path / "summary.json"
+    cut_short = trainer.limit_train_batches is not None or bool(trainer.fast_dev_run)
+    folder.take_up_finished(list(runner.prepared.classifiers), cut_short)
     tasks = [
         Task(
             pattern,
             diary.path.resolve().parent,
             folder.file(person, ".ckpt").resolve(),
-            folder.file(person, ".encoder.safetensors").resolve() if runner.config.save_encoders else None,
+            folder.file(person, ENCODER_SUFFIX).resolve() if runner.config.save_encoders else None,
         )
         for person, pattern in diary.patterns.items()
-        if person not in finished
+        if person not in folder.finished
     ]
-    if not tasks and summary.exists():
-        return load_run(folder.path)
-    summary.unlink(missing_ok=True)  # An earlier attempt's, which must not describe the tables that follow.
+    if earlier := None if tasks else _earlier_summary(file):
+        runner.prepared.tuned = {name: figures.tuned for name, figures in earlier.methods.items()}
+        folder.merge()
+        failed = {}
+    else:
+        file.unlink(missing_ok=True)  # An earlier attempt's, which must not describe the tables that follow.
+        failed = _run_tasks(runner, tasks, folder, threads)
+    predictions = read_table(folder.path / "predictions.csv", PREDICTION_COLUMNS)
+    seconds = {person: folder.finished[person] for person in diary.patterns if person in folder.finished}
+    summary = summarise(runner, predictions, seconds, failed, threads)
+    if earlier:  # Nothing ran now, so where and with what it ran is still as it says.
+        summary = replace(summary, threads=earlier.threads, versions=earlier.versions)
+    run = Run(folder.path, summary, predictions)
+    if predictions["f1"].notna().any():
+        save_accuracy_curve(run, folder.path / "accuracy.png")
+    SUMMARY.save(file, summary)
+    return run
+
+
+def _earlier_summary(file: Path) -> Summary | None:
+    with suppress(InputError):
+        return SUMMARY.load(file)
+    return None
+
+
+def _run_tasks(runner: PersonRunner, tasks: Sequence[Task], folder: RunFolder, threads: int) -> dict[str, str]:
+    """Returns why each person who failed did so."""
     with _torch_threads(threads):
         runner.prepared.tune(runner.data.sources.tuning)
     failed = {}
@@ -78,12 +105,7 @@ def _run_the_rest(runner: PersonRunner, folder: RunFolder, threads: int) -> Run:
                     folder.finish(result)
     finally:
         folder.merge()
-    predictions = read_table(folder.path / "predictions.csv", PREDICTION_COLUMNS)
-    run = Run(folder.path, summarise(runner, predictions, folder.finished(), failed, threads), predictions)
-    if len(predictions):
-        save_accuracy_curve(run, folder.path / "accuracy.png")
-    SUMMARY.save(summary, run.summary)
-    return run
+    return failed
 
 
 def _results(runner: PersonRunner, tasks: Sequence[Task], threads: int) -> Generator[Finished | Failed, None, None]:

@@ -5,17 +5,15 @@ from dataclasses import replace
 from importlib.metadata import version
 
 import pandas as pd
-import torch
 
 from pf_lightning import __version__
 from pf_lightning.core.labels import food_key
 from pf_lightning.data.records import pattern_digest
 from pf_lightning.encoders.hardware import precision_name
 from pf_lightning.experiments.person import PersonRunner
-from pf_lightning.experiments.results import AtStep, DiaryFacts, MethodFigures, Run, Summary
-from pf_lightning.experiments.scores import auroc, by_person, calibration_error, curves, report_steps
+from pf_lightning.experiments.results import DiaryFacts, Run, Summary
+from pf_lightning.experiments.scores import MEAL_FIGURES, AtStep, has_several_foods, headline, method_figures
 from pf_lightning.files.terminal import print_table, say
-from pf_lightning.lightning.metrics import CumulativeAccuracy
 
 _LIBRARIES = ("torch", "torchvision", "pytorch-lightning", "timm", "transformers", "lightly", "pillow")
 
@@ -44,6 +42,7 @@ def summarise(
         skipped_records=len(diary.skipped),
         skipped=list(diary.skipped),
         foods=len(foods),
+        unlabelled_records=sum(not record.foods for record in diary.records()),
     )
     size, power = encoder.preprocessing.size, encoder.power
     return Summary(
@@ -64,59 +63,44 @@ def summarise(
     )
 
 
-def method_figures(rows: pd.DataFrame, candidates: str, people: int) -> MethodFigures:
-    """From one method's rows of `predictions.csv`, in a diary of so many `people`."""
-    each = [_measured(own) for _, own in rows.groupby("person", sort=False)]
-    accuracy, ceiling = pd.concat(each, axis=1), curves(rows, rows["rank"].notna())
-    at_steps = {}
-    for step in report_steps(len(accuracy)):
-        values = accuracy.iloc[step - 1].dropna()
-        std = values.std() if len(values) > 1 else None
-        at_steps[step] = AtStep(values.mean(), std, ceiling.loc[step].mean(), len(values))
-    final, top5 = sum(curve.iloc[-1] for curve in each), by_person(rows, rows["rank"].le(5).fillna(False)).sum()
-    figures = MethodFigures(candidates, at_steps, final / people, top5 / people)
-    if (answered := rows.dropna(subset="probability")).empty:
-        return figures
-    return replace(
-        figures,
-        calibration_error=calibration_error(answered["probability"], answered["hit"]),
-        unknown_auroc=auroc(answered["unknown"], answered["rank"].isna()),
-    )
-
-
-def _measured(rows: pd.DataFrame) -> "pd.Series[float]":
-    metric = CumulativeAccuracy()
-    metric.update(list(rows["prediction"]), list(rows["label"]))
-    return pd.Series(metric.curve(torch.float64).numpy())
-
-
 def print_summary(run: Run) -> None:
     summary, diary = run.summary, run.summary.diary
     if diary.synthetic:
         say("The diary is synthetic: drawn plates, not photos of food.")
-    say(f"Cumulative accuracy in %, mean ± std over people. {summary.encoder}, {summary.update}.")
-    if methods := summary.methods:
-        steps = next(iter(methods.values())).accuracy
-        rows = [[name, one.candidates, *map(_mean_and_std, one.accuracy.values())] for name, one in methods.items()]
-        ceilings: dict[tuple[str, ...], list[str]] = {}
-        for name, method in methods.items():
-            ceiling = (method.candidates, *(f"{100 * at.ceiling:.1f}" for at in method.accuracy.values()))
-            ceilings.setdefault(ceiling, []).append(name)
-        for ceiling, names in ceilings.items():
-            shared = [other[0] for other in ceilings].count(ceiling[0]) == 1
-            rows.append(["ceiling" if shared else f"ceiling ({', '.join(names)})", *ceiling])
-        rows.append(["people", "", *(str(at.people) for at in steps.values())])
-        print_table(["method", "candidates", *(f"t={step}" for step in steps)], rows)
-    for name, method in methods.items():
+    if any(method.accuracy for method in summary.methods.values()):
+        _print_figures(summary, has_several_foods(run.predictions))
+    elif summary.methods:
+        say("No record was scored. predictions.csv has the predictions.")
+    for name, method in summary.methods.items():
         if method.labels_matched is not None:
             say(f"{name}: {method.labels_matched} of the diary's {diary.foods} labels match a name that it knows.")
-    if diary.repeated_photos:
-        say(f"{diary.repeated_photos} records repeat a photo that the person had logged; each counts as a miss.")
+    for note in diary.unscored():
+        say(note)
     if diary.skipped:
         say(f"{len(diary.skipped)} records were skipped for their photos; summary.json lists them.")
     if summary.failed:
         say(f"INCOMPLETE: {len(summary.failed)} of {len(diary.patterns)} people failed, and the table leaves them out.")
     say(f"Results: {run.folder}")
+
+
+def _print_figures(summary: Summary, several_foods: bool) -> None:
+    methods = summary.methods
+    say(f"Cumulative {headline(several_foods)} in %, mean ± std over people. {summary.encoder}, {summary.update}.")
+    steps = next(iter(methods.values())).accuracy
+    rows = [[name, one.candidates, *map(_mean_and_std, one.accuracy.values())] for name, one in methods.items()]
+    ceilings: dict[tuple[str, ...], list[str]] = {}
+    for name, method in methods.items():
+        ceiling = (method.candidates, *(f"{100 * at.ceiling:.1f}" for at in method.accuracy.values()))
+        ceilings.setdefault(ceiling, []).append(name)
+    for ceiling, names in ceilings.items():
+        shared = [other[0] for other in ceilings].count(ceiling[0]) == 1
+        rows.append(["ceiling" if shared else f"ceiling ({', '.join(names)})", *ceiling])
+    rows.append(["people", "", *(str(at.people) for at in steps.values())])
+    print_table(["method", "candidates", *(f"t={step}" for step in steps)], rows)
+    if several_foods:
+        say("Over all of a person's meals, in %, mean over people.")
+        rows = [[name, *(f"{100 * getattr(one, key):.1f}" for key in MEAL_FIGURES)] for name, one in methods.items()]
+        print_table(["method", *MEAL_FIGURES.values()], rows)
 
 
 def _mean_and_std(at: AtStep) -> str:

@@ -15,7 +15,7 @@ from pf_lightning.core.errors import InputError, first_line
 from pf_lightning.data.photos import load_photo
 from pf_lightning.experiments.config import instantiate, plain_config
 from pf_lightning.experiments.results import Run
-from pf_lightning.experiments.scores import curves
+from pf_lightning.experiments.scores import curves, food_lists
 from pf_lightning.files.spreadsheet import write_csv
 
 FINAL = "accuracy/final"
@@ -120,7 +120,10 @@ class Tracker:
 
 def final_metrics(run: Run) -> dict[str, float]:
     """`accuracy/final` is the mean over classifiers, so it rises with whichever of them a sweep improves."""
-    finals = {f"final/{name}": figures.final for name, figures in run.summary.methods.items()}
+    methods = run.summary.methods
+    finals = {f"final/{name}": figures.final for name, figures in methods.items() if figures.final is not None}
+    if methods and not finals:  # No record was scored.
+        return {"failed_people": len(run.summary.failed)}
     return {FINAL: sum(finals.values()) / max(1, len(finals)), **finals, "failed_people": len(run.summary.failed)}
 
 
@@ -131,7 +134,7 @@ def step_metrics(run: Run) -> pd.DataFrame:
 
 
 def person_table(run: Run) -> pd.DataFrame:
-    table = run.predictions.groupby(["person", "method"], sort=False)["hit"].agg(["size", "mean"])
+    table = run.predictions.groupby(["person", "method"], sort=False)["f1"].agg(["count", "mean"])
     rows = [(*names, records, accuracy, None) for names, records, accuracy in table.itertuples()]
     rows += [(person, None, 0, None, reason) for person, reason in run.summary.failed.items()]
     return pd.DataFrame(rows, columns=["person", "method", "records", "accuracy", "failure"])
@@ -154,7 +157,10 @@ def _log_photos(logger: WandbLogger, run: Run, count: int, step: int) -> None:
         photo.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
         photo.info.clear()  # EXIF may say where the photo was taken.
         photos.append(photo)
-    captions = [f"{r.person}, t={r.step}: {r.label}; predicted {r.prediction or 'nothing'}" for r in rows.itertuples()]
+    captions = [
+        f"{row.person}, t={row.step}: {row.label or 'no label'}; predicted {' + '.join(meal) or 'nothing'}"
+        for row, meal in zip(rows.itertuples(), food_lists(rows["predicted_foods"]), strict=True)
+    ]
     logger.log_image("photos", photos, step, caption=captions)
 
 

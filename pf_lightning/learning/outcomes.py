@@ -1,8 +1,10 @@
 """How an answer fared."""
 
+import math
 from dataclasses import dataclass
 
 from pf_lightning.classifiers import Query, Scores
+from pf_lightning.core.accuracy import f1_score
 from pf_lightning.core.errors import TrainingError
 from pf_lightning.core.labels import food_key
 from pf_lightning.data.records import Record
@@ -14,10 +16,13 @@ class Outcome:
     """One method's answer to one record.
 
     Attributes:
-        rank: The right food's place among the candidates, from 1; None if it was not one.
-        first_time: The person had not logged this food before.
+        prediction: The best food.
+        rank: The best place of a right food among the candidates, from 1; None if none was one.
+        first_time: The person had not logged one of these foods before.
         probability: Of the prediction, for a calibrated classifier.
         unknown: The probability of a food that is no candidate, likewise.
+        meal: The predicted set of foods, the best first.
+        reachable: How many of the right foods were candidates.
     """
 
     record: Record
@@ -27,6 +32,8 @@ class Outcome:
     first_time: bool
     probability: float | None
     unknown: float | None
+    meal: tuple[str, ...]
+    reachable: int
 
     @property
     def step(self) -> int:
@@ -35,6 +42,22 @@ class Outcome:
     @property
     def label(self) -> str:
         return self.record.label
+
+    @property
+    def f1(self) -> float:
+        """Between the predicted and the right foods; NaN where the record is not scored."""
+        return f1_score(set(map(food_key, self.meal)), set(map(food_key, scored_foods(self.record))))
+
+    @property
+    def ceiling(self) -> float:
+        """The F1 of predicting just those right foods that were candidates; NaN likewise."""
+        foods = scored_foods(self.record)
+        return 2 * self.reachable / (self.reachable + len(foods)) if foods else math.nan
+
+
+def scored_foods(record: Record) -> tuple[str, ...]:
+    """The foods that an answer is scored against: none for a repeated photo, as for a record with no label."""
+    return () if record.repeated_photo else record.foods
 
 
 def judge(learner: Learner, query: Query, record: Record) -> list[Outcome]:
@@ -47,6 +70,7 @@ def judge(learner: Learner, query: Query, record: Record) -> list[Outcome]:
         if scores.values.isnan().any():
             raise TrainingError(f"{method} gave scores that are not numbers at step {record.step}")
         probability = float(scores.values.max()) if scores.unknown is not None and scores.labels else None
-        rank = min(filter(None, map(scores.rank, record.foods)), default=None)
-        outcomes.append(Outcome(record, method, scores.best, rank, first_time, probability, scores.unknown))
+        ranks = list(filter(None, map(scores.rank, record.foods)))
+        fared = (min(ranks, default=None), first_time, probability, scores.unknown, scores.meal, len(ranks))
+        outcomes.append(Outcome(record, method, scores.best, *fared))
     return outcomes

@@ -10,7 +10,7 @@ from pf_lightning.core.memory import Memory
 from pf_lightning.data.records import Record
 from pf_lightning.encoders import Embedder
 from pf_lightning.learning.learner import Learner
-from pf_lightning.learning.outcomes import Outcome, judge
+from pf_lightning.learning.outcomes import Outcome, judge, scored_foods
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,7 @@ class Stream:
     def steps(self) -> Iterator[tuple[Query, Memory, Record]]:
         """What a classifier would be asked at each record that is scored. The memory is one object, which grows."""
         learner = Learner({})
-        return (
-            (query, learner.memory, record) for query, record in self.shown_to(learner) if not record.repeated_photo
-        )
+        return ((query, learner.memory, record) for query, record in self.shown_to(learner) if scored_foods(record))
 
     def outcomes(self, prepared: Mapping[str, Classifier]) -> list[Outcome]:
         learner = Learner(prepared)

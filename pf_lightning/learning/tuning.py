@@ -6,6 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from pf_lightning.classifiers import Classifier, Context
+from pf_lightning.core.errors import InputError
+from pf_lightning.learning.outcomes import scored_foods
 from pf_lightning.learning.streams import Stream
 
 
@@ -40,9 +42,11 @@ def tune(classifier: Classifier, context: Context, streams: Sequence[Stream]) ->
 
 
 def mean_accuracy(prepared: Classifier, streams: Sequence[Stream]) -> float:
-    """Cumulative accuracy at the last step, averaged over people, with the encoder frozen."""
-    people = (stream.outcomes({"tuning": prepared}) for stream in streams)
-    return fmean(fmean(outcome.rank == 1 for outcome in outcomes) for outcomes in people)
+    """Cumulative F1 at the last step, averaged over the people who have a score, with the encoder frozen."""
+    people = [[o.f1 for o in stream.outcomes({"tuning": prepared}) if scored_foods(o.record)] for stream in streams]
+    if not any(people):
+        raise InputError("`data.tuning` has nothing to score: each record has no label, or repeats a photo")
+    return fmean(fmean(scores) for scores in people if scores)
 
 
 def _default(part: Classifier, name: str) -> Any:

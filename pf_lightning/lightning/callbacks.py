@@ -1,5 +1,6 @@
 """The memory, logging and checkpoints of one person's run."""
 
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ class StepLogger(Callback):
         if not (trainer.loggers or trainer.progress_bar_callback or trainer.is_last_batch):
             return
         metrics = {f"accuracy/{name}": float(metric.compute()) for name, metric in pl_module.accuracy.items()}
+        metrics = {name: value for name, value in metrics.items() if not math.isnan(value)}  # Nothing is scored yet.
         if outputs["ssl_loss"] is not None:
             metrics |= {f"ssl/{name}": value for name, value in pl_module.diagnostics[-1].items() if name != "step"}
         pl_module.log_dict(metrics, logger=False, prog_bar=trainer.progress_bar_callback is not None, batch_size=1)

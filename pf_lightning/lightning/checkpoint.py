@@ -20,7 +20,7 @@ class SavedPattern:
     recipe: dict[str, Any]
     space: StoredSpace
     shown: int
-    outcomes: list[tuple[int, str, str | None, int | None, bool, float | None, float | None]]
+    outcomes: list[tuple[int, str, str | None, int | None, bool, float | None, float | None, tuple[str, ...], int]]
     learner: dict[str, Any]
 
 
@@ -30,7 +30,10 @@ def _from_version_1(content: Content) -> None:
     content["space"] = content["identity"].pop("encoder")
     content["recipe"] = {f"the {name}": value for name, value in content["identity"].items() if name != "format"}
     content["shown"] = shown + bool(content.get("in_step"))
-    content["outcomes"] = [(row[1], row[0], *row[3:6], *row[7:]) for row in content["outcomes"]]
+    content["outcomes"] = [
+        (step, method, best, rank, first_time, *chances, () if best is None else (best,), int(rank is not None))
+        for method, step, _, best, rank, first_time, _, *chances in content["outcomes"]
+    ]
     content["learner"] = checkpoint["callbacks"].pop("SlidingWindowMemory")
     content["learner"] |= {"positions": list(range(shown)), "told": shown, "classifiers": content["classifiers"]}
     content["learner"]["memory"]["photos"] = list(range(shown))
@@ -45,8 +48,8 @@ def store_pattern(checkpoint: Content, pattern: SavedPattern) -> None:
     checkpoint["pattern"] = _FORMAT.dump(pattern, "python")
 
 
-def stored_pattern(checkpoint: Content) -> SavedPattern:
-    """Brings the whole `checkpoint` up to date."""
+def stored_pattern(checkpoint: Content, name: str) -> SavedPattern:
+    """Brings the whole `checkpoint` up to date. Errors call it `name`."""
     content = checkpoint.get("pattern", {})
     version = {"format": content["identity"].get("format")} if "identity" in content else {}
-    return _FORMAT.read({**version, **content, "checkpoint": checkpoint}, "the checkpoint")
+    return _FORMAT.read({**version, **content, "checkpoint": checkpoint}, name)

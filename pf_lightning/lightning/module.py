@@ -14,7 +14,7 @@ from pf_lightning.data.sources import Sources
 from pf_lightning.encoders import Embedder, Encoder
 from pf_lightning.files.digests import Recipe, require_same
 from pf_lightning.learning.method import Method, PreparedMethod
-from pf_lightning.learning.outcomes import Outcome, judge
+from pf_lightning.learning.outcomes import Outcome, judge, scored_foods
 from pf_lightning.lightning.callbacks import SlidingWindowMemory, StepLogger
 from pf_lightning.lightning.checkpoint import SavedPattern, store_pattern, stored_pattern
 from pf_lightning.lightning.datamodule import PatternDataModule
@@ -112,7 +112,7 @@ class PersonalFoodModule(LightningModule):
     def _score(self, outcomes: Sequence[Outcome]) -> None:
         self.outcomes += outcomes
         for outcome in outcomes:
-            self.accuracy[outcome.method].update(outcome.prediction, outcome.label)
+            self.accuracy[outcome.method].update(set(outcome.meal), set(scored_foods(outcome.record)))
 
     def _recipe(self, shown: int) -> Recipe:
         diary = pattern_digest(self.pattern[:shown])
@@ -120,16 +120,17 @@ class PersonalFoodModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         shown = self.learner.shown
-        rows = [(o.step, o.method, o.prediction, o.rank, o.first_time, o.probability, o.unknown) for o in self.outcomes]
+        rows = [(outcome.step, *list(vars(outcome).values())[1:]) for outcome in self.outcomes]
         state = self.learner.state_dict()
         store_pattern(checkpoint, SavedPattern(dict(self._recipe(shown)), self.embedder.space, shown, rows, state))
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        saved = stored_pattern(checkpoint)
+        name = f"the checkpoint {self.trainer.ckpt_path}"
+        saved = stored_pattern(checkpoint, name)
         if saved.learner["told"] != saved.shown:
-            raise InputError("the checkpoint was saved in the middle of a step, so it would meet a record twice")
-        require_same(saved.recipe, self._recipe(saved.shown), "the checkpoint is of another run")
-        self.embedder.require_space(saved.space, "the checkpoint")
+            raise InputError(f"{name} was saved in the middle of a step, so it would meet a record twice")
+        require_same(saved.recipe, self._recipe(saved.shown), f"{name} is of another run")
+        self.embedder.require_space(saved.space, name)
         photos = [record.photo for record in self.pattern[: saved.shown]]
         self.learner.restore(saved.learner, photos, self.pretrained_features)
         self._score([Outcome(self.pattern[row[0] - 1], *row[1:]) for row in saved.outcomes])

@@ -1,6 +1,8 @@
 """Building a Trainer from a config's `trainer` section, on the device that every other command would choose."""
 
+import errno
 import logging
+import os
 import signal
 import threading
 import warnings
@@ -62,7 +64,24 @@ def quiet_lightning() -> Iterator[None]:
 
 
 @contextmanager
-def interruptible(trainer: Trainer, advice: str = "") -> Iterator[None]:
+def resumable(advice: str) -> Iterator[None]:
+    """Say how to go on after Ctrl-C or a full disk."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(advice) from None
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        raise OSError(error.errno, f"{os.strerror(error.errno or 0)}. Make room. {advice}") from error
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def interruptible(trainer: Trainer) -> Iterator[None]:
     """Lightning answers SIGTERM by exiting with status 0, and Ctrl-C by exiting and ignoring all later ones."""
     handler = signal.getsignal(signal.SIGINT)
     try:
@@ -71,6 +90,6 @@ def interruptible(trainer: Trainer, advice: str = "") -> Iterator[None]:
     except SystemExit:
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, handler)
-        raise KeyboardInterrupt(advice) from None
+        raise KeyboardInterrupt from None
     if trainer.received_sigterm:
-        raise KeyboardInterrupt(advice)
+        raise KeyboardInterrupt

@@ -19,7 +19,7 @@ from pf_lightning.files.digests import require_same
 from pf_lightning.files.folders import claim, require_outside
 from pf_lightning.files.spreadsheet import write_csv
 from pf_lightning.files.terminal import console, say
-from pf_lightning.lightning.trainer import build_trainer, interruptible, quiet_lightning
+from pf_lightning.lightning.trainer import build_trainer, interruptible, quiet_lightning, resumable
 from pf_lightning.pretraining.datamodule import CollectionDataModule, DataSettings
 from pf_lightning.pretraining.module import ModelSettings, PretrainingModule
 
@@ -102,7 +102,7 @@ def _train(
         write_file(out / CONFIG, yaml.safe_dump({"seed_everything": seed, **sections}, sort_keys=False))
         photos = f"{len(datamodule.training)} photos to train on, {len(datamodule.held_out)} held out"
         say(f"{len(datamodule.labels)} classes, {photos}")
-    with interruptible(lightning, "Add `resume` to continue from the last finished epoch."), without_tf32:
+    with resumable("Add `resume` to continue from the last finished epoch."), interruptible(lightning), without_tf32:
         lightning.fit(module, datamodule=datamodule, ckpt_path=checkpoint, weights_only=True)
     if lightning.is_global_zero:
         accuracy = module.history[-1]["val_accuracy"]

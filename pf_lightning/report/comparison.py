@@ -7,7 +7,16 @@ from functools import cached_property
 
 import pandas as pd
 
-from pf_lightning.experiments.scores import by_person, curves, margin, report_steps
+from pf_lightning.experiments.scores import (
+    by_person,
+    curves,
+    has_several_foods,
+    headline,
+    margin,
+    meal_scores,
+    report_steps,
+)
+from pf_lightning.experiments.tables import without_scores
 from pf_lightning.report.runs import NamedRun
 
 FROZEN = "frozen"
@@ -33,12 +42,18 @@ class Row:
 
     @cached_property
     def lengths(self) -> dict[str, int]:
-        """The number of records scored for each person."""
-        return dict(self.accuracy.count().items())
+        """The number of records of each person who was scored."""
+        return {person: int(curve.last_valid_index()) for person, curve in self.accuracy.items()}
 
     @cached_property
     def by_person(self) -> "pd.Series[float]":
         return by_person(self.predictions)
+
+    @cached_property
+    def meal_figures(self) -> dict[str, float]:
+        """Precision, recall and wholly right meals, each as a mean over people."""
+        scored = self.predictions.dropna(subset="f1")
+        return dict(meal_scores(scored).groupby(scored["person"]).mean().mean().items())
 
     def at(self, step: int) -> "pd.Series[float]":
         """C(step) of the people who have that many records."""
@@ -96,15 +111,25 @@ class Comparison:
         return [row for block in self.blocks for row in block.rows]
 
     @cached_property
+    def several_foods(self) -> bool:
+        return any(has_several_foods(run.predictions) for run in self.runs)
+
+    @property
+    def headline(self) -> str:
+        return headline(self.several_foods)
+
+    @cached_property
     def steps(self) -> list[int]:
         return report_steps(max(len(row.accuracy) for row in self.rows))
 
 
 def compare(title: str, runs: Sequence[NamedRun], baseline: str) -> Comparison:
+    tables = _scored_alike([run.predictions for run in runs])
     rows = [
-        Row(run, method, run.predictions[run.predictions["method"] == method])
-        for run in runs
+        Row(run, method, table[table["method"] == method])
+        for run, table in zip(runs, tables, strict=True)
         for method in run.summary.methods
+        if table["f1"].notna().any()
     ]
     baselines = [row for row in rows if row.method == baseline and row.run.summary.update == FROZEN]
     by_people: dict[frozenset[str], list[Row]] = {}
@@ -117,6 +142,13 @@ def compare(title: str, runs: Sequence[NamedRun], baseline: str) -> Comparison:
         for people, members in sorted(by_people.items(), key=lambda item: -len(item[0]))
     ]
     return Comparison(title, runs, blocks, baseline)
+
+
+def _scored_alike(tables: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
+    """A photo that any run knew as a repeat is scored in none. Runs of format 1 did not know resized copies."""
+    places = [pd.MultiIndex.from_frame(table[["person", "step"]]) for table in tables]
+    repeats = {at for table, own in zip(tables, places, strict=True) for at in own[table["repeated_photo"] == 1]}
+    return [without_scores(table, own.isin(repeats)) for table, own in zip(tables, places, strict=True)]
 
 
 def _closest(row: Row, baselines: Sequence[Row]) -> Row | None:

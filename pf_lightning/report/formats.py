@@ -83,8 +83,9 @@ def as_latex(table: Table) -> str:
 def as_csv(comparisons: Sequence[Comparison], tables: Sequence[Table]) -> str:
     """A line for each row, with numbers as numbers and the table's cautions in the last column."""
     steps = sorted({step for comparison in comparisons for step in comparison.steps})
+    meals = any(comparison.several_foods for comparison in comparisons)
     lines = [
-        {"diary": table.title, "group": group, **_fields(row, steps), "notes": " ".join(table.cautions)}
+        {"diary": table.title, "group": group, **_fields(row, steps, meals), "notes": " ".join(table.cautions)}
         for comparison, table in zip(comparisons, tables, strict=True)
         for group, block in enumerate(comparison.blocks, 1)
         for row in block.rows
@@ -92,12 +93,14 @@ def as_csv(comparisons: Sequence[Comparison], tables: Sequence[Table]) -> str:
     return csv_text(pd.DataFrame(lines))
 
 
-def _fields(row: Row, steps: Sequence[int]) -> dict[str, Any]:
+def _fields(row: Row, steps: Sequence[int], meals: bool) -> dict[str, Any]:
     texts = (row.method, row.run.name, row.run.summary.encoder, row.run.summary.update, row.candidates)
     fields: dict[str, Any] = {**dict(zip(TEXT_COLUMNS, map(printable, texts), strict=True)), "people": len(row.lengths)}
     for step in steps:
         values = 100 * row.at(step)
         fields |= {f"mean_t{step}": values.mean(), f"std_t{step}": values.std(), f"people_t{step}": len(values)}
+    if meals:
+        fields |= {name: 100 * share for name, share in row.meal_figures.items()}
     gap = row.difference
     return fields | {
         "first_time": 100 * row.share(first_time=True),

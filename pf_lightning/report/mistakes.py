@@ -2,13 +2,15 @@
 
 import base64
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
+from pf_lightning.experiments.scores import food_lists
 from pf_lightning.report.comparison import Comparison, Row
 
 _CONFUSIONS_SHOWN = 10
@@ -17,7 +19,7 @@ _THUMBNAIL_SIDE = 96
 
 @dataclass(frozen=True)
 class Confusion:
-    """`first_time` counts the mistakes made on a food that the person had not logged before."""
+    """`first_time` counts the mistakes made on a photo with a food that the person had not logged before."""
 
     label: str
     prediction: str
@@ -40,20 +42,16 @@ class Timeline:
 
 
 def confusions(predictions: pd.DataFrame) -> list[Confusion]:
-    wrong = predictions[(predictions["hit"] == 0) & (predictions["prediction"] != "")]
-    wrong = wrong.assign(food=wrong["label"].map(food_key), guess=wrong["prediction"].map(food_key))
-    pairs = (
-        wrong[wrong["food"] != wrong["guess"]]
-        .groupby(["food", "guess"])
-        .agg(
-            label=("label", "first"),
-            prediction=("prediction", "first"),
-            times=("hit", "size"),
-            first_time=("first_time", "sum"),
-        )
-    )
-    commonest = pairs.sort_values("times", ascending=False, kind="stable").head(_CONFUSIONS_SHOWN)
-    return [Confusion(*pair) for pair in commonest.itertuples(index=False)]
+    """In a meal, each food that was missed counts as taken for each that was predicted wrongly."""
+    wrong, found = predictions[predictions["f1"] < 1], dict[tuple[str, str], Confusion]()
+    for *meals, new in zip(
+        food_lists(wrong["foods"]), food_lists(wrong["predicted_foods"]), wrong["first_time"], strict=True
+    ):
+        eaten, guessed = ({food_key(food): food for food in meal} for meal in meals)
+        for food, guess in product(eaten.keys() - guessed.keys(), guessed.keys() - eaten.keys()):
+            so_far = found.get((food, guess), Confusion(eaten[food], guessed[guess], 0, 0))
+            found[food, guess] = replace(so_far, times=so_far.times + 1, first_time=so_far.first_time + new)
+    return [found[pair] for pair in sorted(found, key=lambda pair: (-found[pair].times, pair))[:_CONFUSIONS_SHOWN]]
 
 
 def timeline(
@@ -67,6 +65,7 @@ def timeline(
             if person is None:
                 person = str(row.by_person.sort_values(kind="stable").index[(len(row.by_person) - 1) // 2])
             records = row.predictions[row.predictions["person"] == person].head(most)
+            records = records.assign(meal=food_lists(records["predicted_foods"]))
             images = records["image"].unique() if photos else []
             thumbnails = {
                 image: uri for image in images if (uri := _thumbnail(Path(row.run.summary.diary.path).parent / image))

@@ -63,8 +63,14 @@ def _flaws(run: NamedRun, comparison: Comparison) -> Iterator[str]:
         )
     if diary.skipped_records:
         yield f"{counted(diary.skipped_records, 'record')} skipped for an unreadable photo."
-    if diary.repeated_photos:
-        yield f"{counted(diary.repeated_photos, 'record')} with a photo that the person had logged; each is a miss."
+    yield from diary.unscored()
+    if (
+        unscored := run.predictions.groupby("person", sort=False)["f1"]
+        .count()
+        .loc[lambda count: count == 0]
+        .index.tolist()
+    ):
+        yield f"No record of {listed(unscored)} was scored, so they are in none of its figures."
 
 
 def _is_cut_short(run: NamedRun, comparison: Comparison) -> bool:

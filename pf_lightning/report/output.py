@@ -56,9 +56,9 @@ def _contents(
 ) -> tuple[bytes, ...]:
     runs, unfinished = read_runs(folders)
     groups = group_by_diary(runs)
-    scored = [group for group in groups if any(run.summary.methods for run in group)]
+    scored = [group for group in groups if any(run.predictions["f1"].notna().any() for run in group)]
     if not scored:
-        raise InputError("nothing to report: no person was finished in any of these runs")
+        raise InputError("nothing to report: these runs have no finished person with a scored record")
     comparisons = [compare(_title(group, scored), group, baseline) for group in scored]
     _refuse_unknown_names(comparisons, baseline, person, method)
 
@@ -67,8 +67,11 @@ def _contents(
         notes.append("These runs scored different diaries. Each has its own table, and the tables are not comparable.")
     if unfinished:
         notes.append(f"Left out as unfinished: {', '.join(unfinished)}.")
-    if empty := [run.name for group in groups if group not in scored for run in group]:
-        notes.append(f"Left out because every person failed: {', '.join(empty)}.")
+    shown = {row.run for comparison in comparisons for row in comparison.rows}
+    if failed := [run.name for run in runs if not run.summary.methods]:
+        notes.append(f"Left out because every person failed: {', '.join(failed)}.")
+    if unscored := [run.name for run in runs if run.summary.methods and run not in shown]:
+        notes.append(f"Left out because no record was scored: {', '.join(unscored)}.")
     tables = [build_table(comparison, notes) for comparison in comparisons]
     for table in tables:
         show(table)

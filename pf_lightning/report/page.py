@@ -54,6 +54,9 @@ def render_page(
 
 def _points(accuracy: "pd.Series[float]", longest: int) -> str:
     """A person's curve as an SVG polyline in a box 200 wide and 100 high."""
-    values = accuracy.dropna().to_numpy()
+    values = accuracy.dropna()
     places = np.linspace(0, len(values) - 1, min(max(len(values), 2), _CHART_POINTS)).round().astype(int)
-    return " ".join(f"{_CHART_WIDTH * i / max(longest - 1, 1):.1f},{100 * (1 - values[i]):.1f}" for i in places)
+    return " ".join(
+        f"{_CHART_WIDTH * (step - 1) / max(longest - 1, 1):.1f},{100 * (1 - value):.1f}"
+        for step, value in values.iloc[places].items()
+    )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pf_lightning.experiments.scores import MEAL_FIGURES
 from pf_lightning.files.terminal import counted, listed
 from pf_lightning.report.comparison import FROZEN, Block, Comparison, Row
 from pf_lightning.report.notes import baseline_notes, cautions
@@ -32,18 +33,20 @@ class Table:
 def build_table(comparison: Comparison, notes: Sequence[str]) -> Table:
     updates = list(dict.fromkeys(row.run.summary.update for row in comparison.rows if row.run.summary.update != FROZEN))
     steps = [f"t={step}" for step in comparison.steps]
-    header = [*TEXT_COLUMNS, "people", *steps, "first-time", "repeat", f"Δ from {comparison.baseline} [95%]"]
+    meals = MEAL_FIGURES.values() if comparison.several_foods else ()
+    header = [*TEXT_COLUMNS, "people", *steps, *meals, "first-time", "repeat", f"Δ from {comparison.baseline} [95%]"]
     sections = [
         (
             people_heading(block) if len(comparison.blocks) > 1 else "",
-            [_cells(row, comparison.steps, updates) for row in block.rows],
+            [_cells(row, comparison, updates) for row in block.rows],
         )
         for block in comparison.blocks
     ]
     footnotes = [
         *(f"[{number}] {update}." for number, update in enumerate(updates, 1)),
         *baseline_notes(comparison),
-        "Cumulative accuracy in %, mean ± std over people. First-time: foods that the person had not logged before.",
+        f"Cumulative {comparison.headline} in %, mean ± std over people. "
+        "First-time: photos with a food that the person had not logged before.",
         "Δ: points at each person's last record that both scored, with a 95% t-interval over the people they share.",
         "Candidates: seen is the person's earlier foods; known adds a base set or a vocabulary.",
     ]
@@ -58,7 +61,7 @@ def percent(share: float) -> str:
     return _NOTHING if math.isnan(share) else f"{100 * share:.1f}"
 
 
-def _cells(row: Row, steps: Sequence[int], updates: list[str]) -> list[str]:
+def _cells(row: Row, comparison: Comparison, updates: list[str]) -> list[str]:
     update = row.run.summary.update
     return [
         row.method,
@@ -67,7 +70,8 @@ def _cells(row: Row, steps: Sequence[int], updates: list[str]) -> list[str]:
         update if update == FROZEN else f"{update.partition(' ')[0].rstrip(',')} [{updates.index(update) + 1}]",
         row.candidates,
         str(len(row.lengths)),
-        *(_accuracy(row, step) for step in steps),
+        *(_accuracy(row, step) for step in comparison.steps),
+        *map(percent, row.meal_figures.values() if comparison.several_foods else ()),
         percent(row.share(first_time=True)),
         percent(row.share(first_time=False)),
         _difference(row),

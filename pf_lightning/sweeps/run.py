@@ -11,6 +11,7 @@ from pf_lightning.experiments.tracking import LoggingError, keep_wandb_offline
 from pf_lightning.files.folders import claim
 from pf_lightning.files.terminal import say
 from pf_lightning.learning.config import Option
+from pf_lightning.lightning.trainer import is_disk_full, resumable
 from pf_lightning.sweeps.definition import Sweep
 from pf_lightning.sweeps.folder import MARKER, SweepFolder
 from pf_lightning.sweeps.offline import log_trial
@@ -36,15 +37,13 @@ def run_sweep(sweep: Sweep, overrides: Sequence[Option], seeds: Sequence[int], o
             if not folder.record(trial):
                 groups.setdefault(key_of(trial.with_classifiers(None)), []).append(trial)
         say(f"Trials: {len(trials)}. Already finished: {len(finished)}. Fits to run: {len(groups)}.")
-        try:
+        with resumable("The same command goes on from here."):
             logged = _log(sweep, finished, folder)
             for number, group in enumerate(groups.values(), 1):
                 others = f", and {len(group) - 1} more with other classifiers" if len(group) > 1 else ""
                 say(f"Fit {number} of {len(groups)}: {describe_trial(group[0])}{others}")
                 _run_together(group, folder)
                 logged &= _log(sweep, group, folder)
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt("The same command goes on from here.") from None
         for trial in trials:
             trial.failure = distinct.get(trial.key, trial).failure
         report_ranking(sweep, trials, folder)
@@ -60,6 +59,8 @@ def _run_together(group: Sequence[Trial], folder: SweepFolder) -> None:
     try:
         fit = _fit(group, folder)
     except Exception as error:
+        if is_disk_full(error):
+            raise
         reason, separable = describe_error(error), True
     else:
         if not fit.summary.failed:

@@ -17,6 +17,7 @@ from pf_lightning.experiments.recipe import run_recipe
 from pf_lightning.experiments.tracking import FINAL, build_loggers
 from pf_lightning.files.digests import digest
 from pf_lightning.learning.config import Option, flatten
+from pf_lightning.learning.outcomes import scored_foods
 from pf_lightning.sweeps.command import trial_arguments
 from pf_lightning.sweeps.definition import Sweep
 from pf_lightning.sweeps.space import Point, nested
@@ -95,6 +96,8 @@ def _seeded_trials(
     weights = [value.tolist() for classifier in classifiers.values() for value in classifier.buffers()]
     shared = {"data": settings["data"], "trainer": settings["trainer"] | {"logger": False}}
     runner = sources(json.dumps(shared | {"model": {"encoder": settings["model"]["encoder"]}}))
+    if not any(map(scored_foods, runner.data.diary.records())):
+        raise InputError("`data.path` has nothing to rank trials by: each record has no label, or repeats a photo")
     space = astuple(runner.prepared.embedder.space)
     for trial in trials:
         trial.key = key_of([__version__, run_recipe(runner, trial.settings), space, weights])
