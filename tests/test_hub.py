@@ -185,7 +185,7 @@ def test_a_saved_image_tower_opens_under_either_naming(models, tmp_path, wrapper
 def test_published_weights_that_are_changed_are_another_feature_space(hub):
     same, changed = SiglipEncoder(NAME), SiglipEncoder(NAME)
     assert Embedder(same).space.model == f"{NAME}@{FIRST}" and Embedder(same).space.weights is None
-    changed.network.post_layernorm.bias.data += 0.1
+    changed.network.head.mlp.fc1.weight.data[:, 1::2] = 0
     assert not Embedder(changed).space.matches(Embedder(same).space)
 
 
@@ -207,6 +207,8 @@ me.predict(sys.argv[2])
 assert settings() == before
 Personalizer("nearest", weights=sys.argv[3])
 assert not {"wandb", "pytorch_lightning", "lightly"} & set(sys.modules)
+import timm.utils.summary
+assert timm.utils.summary.wandb.log is sys.modules["wandb"].log
 """
     subprocess.run(
         [sys.executable, "-c", script, models[FIRST], next(plates.parent.glob("plates/*")), tiny_weights], check=True

@@ -12,6 +12,7 @@ from personalizer_parts import made_up, own, write_config
 
 import pf_lightning
 from pf_lightning import InputError, Personalizer
+from pf_lightning.classifiers import MostFrequent
 from pf_lightning.classifiers.personal.scoring import SHIPPED
 from pf_lightning.cli import main
 from pf_lightning.experiments.config import parse_fit
@@ -25,6 +26,7 @@ BARLOW = "--config=paper_barlow_twins"
         ([BARLOW, "--model.ssl", "SimSiam"], 1e-3, 1e-4),
         ([BARLOW, {"model": {"ssl": {"class_path": "pf_lightning.ssl.SimSiam"}}}], 1e-3, 1e-4),
         ([BARLOW, "--model.ssl={class_path: SimSiam, init_args: {lr: 0.5}}"], 0.5, 1e-4),
+        ([BARLOW, "--model", "{ssl: SimSiam}"], 1e-3, 1e-4),
         ([BARLOW, "--model.ssl.lr=0.5", "--model.ssl=SimSiam"], 0.5, 1e-4),
         (["--config=paper_tuned", "--model.ssl=BarlowTwins"], 0.3, 1e-6),
         (["--config=paper_tuned", "--config=paper_simsiam", "--model.ssl=BarlowTwins"], 1e-5, 1e-6),
@@ -124,3 +126,40 @@ def test_library_errors_name_no_flags():
     raised = [node for path in sources for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Raise)]
     assert len(raised) > 100
     assert not [text for text in map(ast.unparse, raised) if re.search(r"--[a-z]", text)]
+
+
+def test_configs_are_read_as_they_are_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("sub").mkdir()
+    Path("sub/model.yaml").write_text(
+        "classifiers: {spc: &s {class_path: SPC, init_args: {weight: 0.5}}, w: {class_path: SlidingWindow, "
+        "init_args: {base: *s}}}"
+    )
+    Path("sub/mine.yaml").write_text("model: model.yaml\ndata: {people: ['1e3', '007', 'null']}")
+    config = parse_fit(["--config=sub/mine.yaml", "--model.classifiers.spc=NearestNeighbour"])
+    assert config.data.people == ["1e3", "007", "null"]
+    assert config.model.classifiers["w"].init_args.base.init_args.weight == 0.5
+
+
+def test_a_folder_neither_hides_a_shipped_config_nor_imports_code(plates, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {"nearest": "data: {max_records: 3}", "theirs": "config: inner.yaml"}.items():
+        Path(name).mkdir()
+        Path(name, "config.yaml").write_text(text)
+    assert parse_fit(["--config=nearest"]).data.max_records is None
+    assert main(["calibrate", str(plates), "--config=theirs", "--out=w.json"]) == 2
+    assert "if you trust it" in capsys.readouterr().err
+    with pytest.raises(InputError, match="no setting config"):
+        Personalizer("theirs")
+
+
+class Open(MostFrequent):
+    def __init__(self, **settings):
+        super().__init__()
+
+
+def test_keyword_arguments_of_any_name_are_part_of_a_run(tiny_weights, plates, tmp_path):
+    options = ["--data.max_records=2", "--resume"]
+    for sign, status in ((1, 0), (1, 0), (-1, 2)):
+        rules = f"--model.classifiers={{a: {{class_path: test_options.Open, dict_kwargs: {{sign: {sign}}}}}}}"
+        assert main(fit_arguments(tiny_weights, plates, tmp_path, *options, rules)) == status

@@ -1,5 +1,6 @@
 """The base class of encoders."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -124,7 +125,13 @@ class Encoder(nn.Module, ABC):
     @property
     def text_model(self) -> str:
         """Stands for the weights and tokenizer behind `embed_names`."""
-        return self.name
+        return weights_digest(self, self.name)
+
+    @property
+    def plain_settings(self) -> str:
+        """A plug-in's attributes that are plain values, which may change its vectors where a probe does not show it."""
+        own = {name: value for name, value in vars(self).items() if name not in ("power", "precision")}
+        return json.dumps(own, default=lambda value: None, skipkeys=True) if self.is_plug_in else ""
 
     @property
     def is_plug_in(self) -> bool:

@@ -96,7 +96,7 @@ class Embedder(Uncopied):
     @cached_property
     def _cache(self) -> FeatureCache:
         """It holds the network's outputs, to which the power is applied afterwards."""
-        layers = (type(self.encoder).__qualname__, repr(self.encoder))
+        layers = (type(self.encoder).__qualname__, repr(self.encoder), self.encoder.plain_settings)
         return FeatureCache((astuple(replace(self.space, power=1.0)), layers), self.device, self.dtype)
 
     @cached_property

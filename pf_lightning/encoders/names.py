@@ -59,7 +59,7 @@ class NameVectors:
         """What the vectors depend on: the text tower and the tokenizer."""
         encoder = self._encoder
         probe = summed_up(self.compute(["rice, 2 eggs"])[0]) if encoder.is_plug_in else ""
-        return f"{encoder.text_model}{probe}"
+        return f"{encoder.text_model}{encoder.plain_settings}{probe}"
 
     def _stored(self, text: str) -> Tensor | None:
         vector = self._recent.get(text, self._shipped.get(text))

@@ -49,10 +49,11 @@ class FeatureSpace:
 
     @property
     def fingerprint(self) -> str:
-        return digest(astuple(replace(self, probe=())), 32)
+        """For telling runs apart. Rounding can change it where there is a probe, so `matches` is the exact test."""
+        return digest(astuple(replace(self, probe=tuple(round(value, 1) for value in self.probe))), 32)
 
     def matches(self, other: "FeatureSpace") -> bool:
-        same = self.fingerprint == other.fingerprint and len(self.probe) == len(other.probe)
+        same = replace(self, probe=()) == replace(other, probe=()) and len(self.probe) == len(other.probe)
         return same and np.allclose(self.probe, other.probe, rtol=0, atol=_PROBE_TOLERANCE)
 
 

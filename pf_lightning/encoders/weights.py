@@ -25,6 +25,7 @@ _PREFIXES = (
     "encoder.network.",
     "network.",
 )
+_LARGE_PRIME = 2_654_435_761
 
 
 def read_checkpoint(path: str | Path) -> Any:
@@ -87,6 +88,8 @@ def weights_digest(network: nn.Module, seed: str = "", samples: int | None = Non
     """Of every weight in the order of their names, or of about `samples` values of each."""
     total = hashlib.sha256(seed.encode())
     for _, weights in sorted(network.state_dict().items()):
-        values = weights.flatten()[:: max(1, weights.numel() // samples) if samples else 1]
+        values = weights.flatten()
+        if samples and len(values) > samples:
+            values = values[torch.arange(samples) * _LARGE_PRIME % len(values)]  # So that they share no column.
         total.update(values.cpu().clone(memory_format=torch.contiguous_format).view(torch.uint8).numpy().data)
     return total.hexdigest()[:32]

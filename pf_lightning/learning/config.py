@@ -1,5 +1,6 @@
 """Config files and command lines as lists of settings, before anything is imported or checked for type."""
 
+import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from pf_lightning.core.errors import InputError, first_line
-from pf_lightning.files.shipped import find_config
+from pf_lightning.files.shipped import CONFIGS, find_config
 
 Settings = dict[str, Any]
 """Values by the names that they have as options, such as `data.path` and `model.encoder`."""
@@ -48,28 +49,42 @@ def split_options(arguments: Sequence[str]) -> list[Option]:
     return options
 
 
+def is_run_folder(config: Config) -> bool:
+    """A shipped config wins over a folder of its name."""
+    if isinstance(config, Mapping) or (CONFIGS / f"{config}.yaml").is_file():
+        return False
+    return Path(config, "config.yaml").is_file()
+
+
 def read_config(config: Config) -> Settings:
     tree: Any = config
     if not isinstance(config, Mapping):
-        path = find_config(Path(config, "config.yaml") if Path(config, "config.yaml").is_file() else config)
-        try:
-            tree = yaml.safe_load(path.read_bytes()) or {}
-        except (yaml.YAMLError, OSError) as error:
-            raise InputError(f"{path}: cannot be read as a config ({first_line(error)})") from error
-        if not isinstance(tree, dict) or not all(isinstance(tree.get(name) or {}, dict) for name in _SECTIONS):
-            raise InputError(f"{path}: not a config, which has sections such as `model` and `data`")
+        path = Path(config, "config.yaml") if is_run_folder(config) else find_config(config)
+        tree = _read_yaml(path)
+        tree |= {name: _read_yaml(path.parent / tree[name]) for name in _SECTIONS if isinstance(tree.get(name), str)}
     settings: Settings = {}
     for key, value in tree.items():
+        if key in _SECTIONS and not isinstance(value, Mapping | None):
+            raise InputError(f"{config}: its section {key} must hold settings by name")
         settings |= {f"{key}.{k}": v for k, v in (value or {}).items()} if key in _SECTIONS else {str(key): value}
-    return settings
+    # Through JSON, so that no two settings are one object, as they are under a YAML anchor.
+    return dict(json.loads(json.dumps(settings, default=str)))
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        return dict(yaml.safe_load(path.read_bytes()) or {})
+    except (yaml.YAMLError, OSError, ValueError, TypeError) as error:
+        raise InputError(f"{path}: cannot be read as a config ({first_line(error)})") from error
 
 
 def flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     """Every value at or inside `value`, under the name that it has as an option."""
     yield name.replace(".init_args", ""), value
     if isinstance(value, dict):
-        inner = value.get("init_args") or {} if "class_path" in value or "init_args" in value else value
-        for key, item in inner.items() if isinstance(inner, dict) else ():
+        arguments = value.get("init_args")
+        others = {key: item for key, item in value.items() if key not in ("class_path", "init_args")}
+        for key, item in (others | (arguments if isinstance(arguments, dict) else {})).items():
             yield from flatten(item, f"{name}.{key}".lstrip("."))
 
 
@@ -79,13 +94,13 @@ def class_of(value: Any) -> str | None:
     return chosen.rpartition(".")[2] if isinstance(chosen, str) else None
 
 
-def named_files(value: Any, name: str = "") -> Iterator[tuple[str, Path]]:
-    """The files that the classes in a parsed setting read: our classes' `weights`, and any that a plug-in names."""
+def named_files(value: Any, name: str = "", folders: bool = False) -> Iterator[tuple[str, Path]]:
+    """What the classes in a parsed setting read: our `weights` or model folder, and any path of a plug-in."""
     for part, spec in flatten(value, name):
         if isinstance(spec, dict) and "class_path" in spec:
             ours = spec["class_path"].startswith("pf_lightning.")
-            for key, text in spec.get("init_args", {}).items():
-                # Unlike Path's, these functions take any text, however long.
-                may_name_one = isinstance(text, str) and (key == "weights" or not ours)
-                if may_name_one and os.path.isfile(path := os.path.expanduser(text)):  # noqa: PTH111, PTH113
-                    yield f"{part}.{key}", Path(path)
+            for key, text in (spec.get("init_args", {}) | spec.get("dict_kwargs", {})).items():
+                if isinstance(text, str) and (key in ("weights", "name") or not ours):
+                    path = os.path.expanduser(text)  # noqa: PTH111 (unlike Path's, these functions take any text)
+                    if os.path.exists(path) if folders else os.path.isfile(path):  # noqa: PTH110, PTH113
+                        yield f"{part}.{key}", Path(path)

@@ -16,7 +16,16 @@ from jsonargparse import ArgumentParser, Namespace
 
 from pf_lightning.core.errors import InputError, underlying
 from pf_lightning.data.options import DataOptions
-from pf_lightning.learning.config import Config, Option, Settings, class_of, flatten, read_config, split_options
+from pf_lightning.learning.config import (
+    Config,
+    Option,
+    Settings,
+    class_of,
+    flatten,
+    is_run_folder,
+    read_config,
+    split_options,
+)
 
 Arguments = Sequence[str | Mapping[str, Any]]
 """The words of a command line. A mapping among them counts as a config at that place."""
@@ -75,16 +84,28 @@ class Parser(ArgumentParser):
             if isinstance(argument, str):
                 words.append(argument)
                 continue
-            for option in split_options(words):
-                is_config = option.name == "--config" and option.value is not None
-                if is_config:
-                    layers.append(self.own_settings(option.value or ""))
-                elif not ("model" in self._passed_over and option.name.startswith("--model.")):
-                    layers.append(option)
+            layers += map(self._layer, split_options(words))
             layers.append(self.own_settings(argument))
             words = []
-        _start_replaced_classes_afresh(layers)
+        _start_replaced_classes_afresh([layer for layer in layers if isinstance(layer, dict)])
         return tuple(word for layer in layers for word in (layer.words if isinstance(layer, Option) else _words(layer)))
+
+    def _layer(self, option: Option) -> Settings | Option:
+        name, value = option.name.removeprefix("--"), option.value
+        if name == "config" and value is not None:
+            if is_run_folder(value) and "model" not in self._passed_over:
+                raise InputError(
+                    f"{value} is a folder, and a config may import code: if you trust it, name its config.yaml"
+                )
+            return self.own_settings(value)
+        if name.split(".")[0] != "model" or value is None or name.endswith(".help"):
+            return option
+        if "model" in self._passed_over:
+            return {}
+        with suppress(yaml.YAMLError):
+            if isinstance(tree := yaml.safe_load(value), dict):
+                return read_config({name: tree})
+        return option if name == "model" else {name: value}
 
     def parse_expanded(self, words: Sequence[str]) -> Namespace:
         with _lock, warnings.catch_warnings():
@@ -97,8 +118,8 @@ class Parser(ArgumentParser):
 
     def own_settings(self, config: Config) -> Settings:
         """Those of a config's settings that this parser reads. One that no command knows is refused."""
-        known, own = {action.dest for action in self._actions}, {}
-        for key, value in copy.deepcopy(read_config(config)).items():
+        known, own = {action.dest for action in self._actions} - {"config"}, {}
+        for key, value in read_config(config).items():
             section, name = key.split(".")[0], ".".join(key.split(".")[:2]).removesuffix("+")
             if {section, name} & self._passed_over or (key == "model.encoder" and value is None):
                 continue
@@ -132,19 +153,10 @@ def pin_encoder(spec: Namespace, encoder: Any) -> None:
         spec.init_args.name = f"{encoder.name}@{encoder.commit}"
 
 
-def _start_replaced_classes_afresh(layers: list[Settings | Option]) -> None:
+def _start_replaced_classes_afresh(layers: list[Settings]) -> None:
     """Arguments that were written beside a class go with it. Those given on their own apply to whichever class wins."""
     written: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for number, layer in enumerate(layers):
-        if isinstance(layer, Option):
-            value: Any = layer.value
-            if not layer.name.startswith("--model.") or value is None:
-                continue
-            with suppress(yaml.YAMLError):
-                value = yaml.safe_load(value)
-            if isinstance(value, dict):
-                layers[number] = {layer.name[2:]: value}
-            layer = {layer.name[2:]: value}
+    for layer in layers:
         for name, value in (pair for key, setting in layer.items() for pair in flatten(setting, key)):
             name, now = name.removesuffix(".class_path"), class_of(value)
             for spec in written[name]:
@@ -159,5 +171,5 @@ def _words(settings: Settings) -> list[str]:
     inner = {k: v for k, v in settings.items() if k.startswith("model.") and (k.count(".") > 1 or isinstance(v, str))}
     outer = {key: value for key, value in settings.items() if key not in inner}
     options = [f"--{key}={v if isinstance(v, str) else json.dumps(v, default=str)}" for key, v in inner.items()]
-    text = yaml.safe_dump(json.loads(json.dumps(outer, default=str)), sort_keys=False)  # ASCII, in any locale
+    text = yaml.safe_dump(outer, default_style='"', sort_keys=False)  # ASCII in any locale, and text stays text
     return [f"--config={text}", *options] if outer else options
