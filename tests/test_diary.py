@@ -253,3 +253,52 @@ def test_usual_names_are_harmless_where_person_and_order_are_known(write, tmp_pa
     assert labels(read_diary(write("person,user,step,date,image,label\nann,x,1,y,im/0.png,a"))) == "a"
     folder = write("user,notes,image,label\nx,y,im/0.png,a", "each/ann.csv").parent
     assert list(read_diary(folder, root=tmp_path).patterns) == ["ann"]
+
+
+def test_a_format_reads_any_other_spelling(write):
+    path = write(timed("2024-01-02 07:00-08:00", "2024-01-02 08:00-05:00"))
+    assert "`data.time_format`" in problems(path)[0]
+    assert labels(read_diary(path, time_format="%Y-%m-%d %H:%M%z")) == "ba"
+    assert "does not fit" in problems(path, time_format="%d%m%Y")[0]
+    assert "needs a year" in problems(path, time_format="%H:%M")[0]
+    days = read_diary(write(timed("02012024", "01012024")), time_format="%d%m%Y")
+    assert [(record.label, record.eaten_at) for record in days.records()] == [("b", None), ("a", None)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'image,label,note\nim/0.png,a,"\nim/1.png,b,"\n',
+        'note;image;label\n";im/0.png;a\nx;im/1.png;b\n";im/2.png;c\n',
+        'image,label\r\nim/0.png,"a\r\nim/1.png,sub 12"\r\n',
+    ],
+)
+def test_stray_quotation_marks_swallow_no_row(write, text):
+    assert "row 2: a quotation mark joins" in problems(write(text))[0]
+
+
+def test_notes_may_be_long_and_span_lines(write):
+    text = f'note,image,label\n"one, two, three\nfour, five, six\n",im/0.png,a\n{"x" * 200_000},im/1.png,b\n'
+    assert labels(read_diary(write(text))) == "ab"
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_BYTES", 50), ("MAX_ROWS", 3), ("MAX_CELLS", 15)])
+def test_a_table_beyond_a_limit_is_refused(write, monkeypatch, limit, value):
+    monkeypatch.setattr(f"pf_lightning.data.sheets.{limit}", value)
+    (problem,) = problems(write(CLEAN))
+    assert "a table may have up to" in problem
+
+
+def test_a_root_that_did_not_apply_is_pointed_out(write, tmp_path):
+    path = write(f"image,label\n{tmp_path}/upload/0.png,a\ngone.png,b")
+    assert ["`data.root` applies only" in line for line in problems(path, root=tmp_path / "im")] == [True, False]
+
+
+def test_a_closed_list_refuses_other_labels_and_names_the_nearest(write):
+    foods, aliases = write("name,code\nrice,1\nReis,1\ndal,2\npho,", "foods.csv"), write("pho,soup\ntea,cha", "a.csv")
+    options = {"vocabulary": foods, "aliases": aliases, "closed_list": True, "food_separator": "+"}
+    text = "image,label\nim/0.png,reis+2\nim/1.png,soup\nim/2.png,\n"
+    assert len(read_diary(write(text), **options).patterns["me"]) == 3
+    misspelt, aliased = problems(write(text + "im/3.png,rice+dall\nim/4.png,cha+dall"), **options)
+    assert "row 5: label 'dall' is not in the food list. The nearest: 'dal'" in misspelt and "'cha'" in aliased
+    assert "needs the list" in problems(write(text), closed_list=True)[0]

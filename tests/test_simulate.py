@@ -128,6 +128,7 @@ def test_a_survey_starts_each_pattern(simulate, photos, tmp_path, capsys):
     for pattern in patterns.values():
         assert ([record.label for record in pattern[:6]], len(pattern)) == ([food.lower() for food in meals], 16)
     printed = capsys.readouterr().out
+    assert "survey.csv: 3 people (=Bo, Cy, Zoë), ordered by step" in printed
     assert "grown from the survey" in printed
     assert "under 6 records: Cy" in printed
 

@@ -1,11 +1,12 @@
+import openpyxl
 import pytest
 
 from pf_lightning.core.errors import InputError
-from pf_lightning.data.vocabulary import read_aliases, read_vocabulary, shipped_vocabulary
+from pf_lightning.data.vocabulary import FoodList, read_aliases, read_food_list, read_vocabulary, shipped_vocabulary
 
 
-def saved(tmp_path, content):
-    path = tmp_path / "file.txt"
+def saved(tmp_path, content, name="file.txt"):
+    path = tmp_path / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
 
@@ -39,8 +40,8 @@ def test_aliases_as_people_save_them(tmp_path, header):
 
 
 @pytest.mark.parametrize("row", ["pho", "pho,", "pho;soup", "pho,soup,noodles", "Dal,curry"])
-def test_a_bad_alias_is_refused_by_line(tmp_path, row):
-    with pytest.raises(InputError, match="line 3"):
+def test_a_bad_alias_is_refused_by_row(tmp_path, row):
+    with pytest.raises(InputError, match="row 3"):
         read_aliases(saved(tmp_path, f"name,label\ndal,lentils\n{row}\n"))
 
 
@@ -48,3 +49,78 @@ def test_a_path_may_start_at_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     saved(tmp_path, "pho,17")
     assert (read_vocabulary("~/file.txt"), read_aliases("~/file.txt")) == (["pho,17"], {"pho": "17"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'name\n"pho, beef"\nsushi',
+        "Name\npho, beef\nsushi",
+        '"pho, beef",,\r\nsushi,,\r\n',
+        "pho, beef\nsushi",
+        'Food,kcal\n"pho, beef",400\nsushi,300',
+        "Our foods\n\nkcal;NAME\n400;pho, beef\n300;sushi",
+        "sep=;\nname;\npho, beef;\nsushi;",
+    ],
+)
+def test_a_food_list_reads_as_a_table_or_a_list(tmp_path, text):
+    assert read_food_list(saved(tmp_path, text, "foods.csv")) == FoodList.of(["pho, beef", "sushi"])
+
+
+@pytest.mark.parametrize("name", ["foods.txt", "foods.csv"])
+def test_a_plain_list_may_have_commas_in_every_name(tmp_path, name):
+    names = ["rice, fried", "egg, boiled; large", "food, other"]
+    assert read_vocabulary(saved(tmp_path, "\n".join(names), name)) == names
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Gericht,kcal\npho,400\ndal,200", "no column 'name'"),
+        ("name,code\npho,1\nPho,2", "row 3: 'pho' has two codes"),
+        ("name,code\npho,1\n,2", "row 3: code '2' has no name"),
+        ('name,note\npho,"\ndal,"\n', "row 2: a quotation mark"),
+        ("name\n", "no names"),
+    ],
+)
+def test_an_unclear_food_list_is_refused(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_food_list(saved(tmp_path, text, "foods.csv"))
+
+
+def test_a_food_is_found_by_any_name_or_its_code(tmp_path):
+    foods = read_food_list(saved(tmp_path, "code,name\n007,rice\n,dal\n007,Reis\n7,chocolate cake\n,reis"))
+    assert foods.names == ["rice", "dal", "Reis", "chocolate cake"]
+    assert {foods.find(label) for label in ("RICE", "reis", "007")} == {("rice", "007")}
+    assert (foods.find("Dal"), foods.find("pho")) == (("dal", None), None)
+    assert foods.nearest("choclate cake")[0] == "chocolate cake"
+    assert len({foods, FoodList(foods.entries)}) == 1
+    with pytest.raises(InputError, match="two codes"):
+        FoodList((("pho", "1"), ("pho", "2")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "label;name\nsoup 17;pho, beef",
+        "pho, beef;soup 17",
+        "pho, beef\tsoup 17",
+        'Aliases\nnote,Label,Name\nx,soup 17,"pho, beef"',
+    ],
+)
+def test_aliases_follow_their_header_and_delimiter(tmp_path, text):
+    assert read_aliases(saved(tmp_path, text)) == {"pho, beef": "soup 17"}
+
+
+def test_half_a_header_is_not_an_alias(tmp_path):
+    with pytest.raises(InputError, match="no column 'name'"):
+        read_aliases(saved(tmp_path, "label,meaning\n17,pho"))
+
+
+@pytest.mark.parametrize("header", [[], [None, "name", "label"]])
+def test_aliases_may_be_a_workbook(tmp_path, header):
+    book = openpyxl.Workbook()
+    for row in (header, [None, "pho", 17]):
+        book.active.append(row)
+    book.save(tmp_path / "aliases.xlsx")
+    assert read_aliases(tmp_path / "aliases.xlsx") == {"pho": "17"}

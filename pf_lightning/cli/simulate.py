@@ -16,7 +16,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--out", type=str, required=True, help="A new folder for the benchmark.")
     survey_help = "Real short diaries: a table of person, label, and step or eaten_at. By default they are generated."
     parser.add_argument("--survey", type=str | None, help=survey_help)
-    parser.add_data(only=("columns", "day_first"))
+    parser.add_data(only=("columns", "day_first", "time_format", "all_problems"))
     download_help = "Download this collection (5 GB) as --photos, unless that folder already holds something."
     parser.add_argument("--download", type=Literal["food101"] | None, help=download_help)
     parser.add_class_arguments(Settings)

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key, visible
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.data.copies import repeats
 from pf_lightning.data.entries import Entry, put_in_order
@@ -14,29 +15,33 @@ from pf_lightning.data.inspection import inspect_photos
 from pf_lightning.data.meals import check_separators, check_steps, foods_of, group_meals
 from pf_lightning.data.options import DataOptions
 from pf_lightning.data.people import read_people
-from pf_lightning.data.problems import Problems
+from pf_lightning.data.problems import Problems, diary_problems
 from pf_lightning.data.records import Diary, Record
 from pf_lightning.data.tables import Row
+from pf_lightning.data.vocabulary import read_aliases, read_food_list
 
 _Meal = tuple[PhotoFile, list[Entry]]
 
 
 def read_diary(options: DataOptions) -> Diary:
-    """Read a diary and check its photos. Every problem found is one line of one `InputError`."""
+    """Read a diary and check its photos. Its problems are the lines of one `InputError`."""
     if options.path is None:
         raise InputError("no diary: give one as `data.path`, or try the config named demo")
     path, skip_bad_photos, max_records = Path(options.path).expanduser(), options.skip_bad_photos, options.max_records
     folder = None if options.root is None else Path(options.root).expanduser()
     if folder and not folder.is_dir():
         raise InputError(f"`data.root` {options.root}: no such folder")
-    problems = Problems()
+    problems = diary_problems(options.all_problems)
     entries = read_people(path, options, problems)
     ordered_by = {}
     for person in entries:
         entries[person], ordered_by[person] = put_in_order(entries[person], problems)
 
+    rows = sorted((entry.row for pattern in entries.values() for entry in pattern), key=lambda row: row.number)
     if options.food_separator is None:
-        check_separators([entry.row for pattern in entries.values() for entry in pattern], problems)
+        check_separators(rows, problems)
+    if options.closed_list:
+        _check_listed(rows, options, problems)
 
     bad_photos = Problems() if skip_bad_photos else problems
     photos = _Photos(folder, skip_bad_photos)
@@ -51,7 +56,23 @@ def read_diary(options: DataOptions) -> Diary:
             cause = f"none of the photos of {person!r} can be read. Check `data.root`, or choose other `data.people`"
             problems.add(pattern[0].row.file, pattern[0].row.number, f"{photos.of(pattern[0].row)}; {cause}")
     problems.raise_any()
-    return Diary(path, patterns, bad_photos.lines(), ordered_by)
+    header = rows[0].header
+    return Diary(path, patterns, bad_photos.lines(), ordered_by, header.used.get("person", ""), tuple(header.unused))
+
+
+def _check_listed(rows: list[Row], options: DataOptions, problems: Problems) -> None:
+    """Each label outside the food list is named once, at its first row."""
+    if options.vocabulary is None:
+        raise InputError("`data.closed_list` needs the list: give it as `data.vocabulary`")
+    foods = read_food_list(options.vocabulary)
+    aliases = {} if options.aliases is None else read_aliases(options.aliases)
+    settled = {food_key(label) for name, label in aliases.items() if foods.find(name)}
+    for row in rows:
+        for label in foods_of([row], options.food_separator):
+            if food_key(label) not in settled and not foods.find(label):
+                nearest = ", ".join(map(repr, foods.nearest(label)))
+                problems.add(row.file, row.number, f"label {label!r} is not in the food list. The nearest: {nearest}")
+            settled.add(food_key(label))
 
 
 class _Photos:
@@ -60,6 +81,7 @@ class _Photos:
     def __init__(self, root: Path | None, skipping: bool) -> None:
         self._root, self.skipping = root, skipping
         self._found: dict[Path, PhotoFile | InputError] = {}
+        self._paths: dict[tuple[Path, str], Path] = {}
 
     def inspect(self, rows: Iterable[Row]) -> None:
         self._found |= inspect_photos(self._locate(row) for row in rows if row.cells["image"])
@@ -69,15 +91,23 @@ class _Photos:
             return InputError("the image is empty")
         if (path := self._locate(row)) not in self._found:
             self.inspect([row])
-        return self._found[path]
+        photo = self._found[path]
+        if self._root and isinstance(photo, InputError) and not path.is_relative_to(self._root.absolute()):
+            return InputError(f"{photo}. `data.root` applies only to relative paths, and this one is absolute")
+        return photo
 
     def identity(self, row: Row) -> str:
         photo = self.of(row)
         return photo.picture if isinstance(photo, PhotoFile) else row.cells["image"]
 
     def _locate(self, row: Row) -> Path:
+        if (written := (row.file, row.cells["image"])) not in self._paths:
+            self._paths[written] = self._search(row)
+        return self._paths[written]
+
+    def _search(self, row: Row) -> Path:
         folder = (self._root or row.file.parent).absolute()
-        text = row.cells["image"].replace("\\", "/")
+        text = visible(row.cells["image"]).replace("\\", "/")
         # macOS and other systems store accented file names in different Unicode forms.
         spellings = (row.cells["image"], text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
         return next(filter(os.path.isfile, (folder / spelling for spelling in spellings)), folder / text)

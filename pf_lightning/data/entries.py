@@ -1,21 +1,21 @@
 """A diary's rows as entries: whose they are, their steps and times, and their order."""
 
 import re
-import unicodedata
 from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import plain_text
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.tables import Row
-from pf_lightning.data.times import AmbiguousDateError, parse_moment
+from pf_lightning.data.times import AmbiguousDateError, parse_formatted, parse_moment, plain_time
 
 _NOON = time(12)
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,](?!000$)0*)?")
 _EXPONENT = re.compile(r"\d(?:\.\d+)?[eE]\+?\d\d?")
-_GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}(?:[,. '’]\d{3})+")
+_GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}(?:[,. ']\d{3})+")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Entry:
         return {self.step, self.moment if self.step is None else self.eaten_at} - {None}
 
 
-def read_entries(rows: list[Row], day_first: bool | None, problems: Problems) -> list[Entry]:
+def read_entries(rows: list[Row], day_first: bool | None, time_format: str | None, problems: Problems) -> list[Entry]:
     """The entries of one file's rows."""
     entries, ambiguous = [], []
     for row in rows:
@@ -45,7 +45,7 @@ def read_entries(rows: list[Row], day_first: bool | None, problems: Problems) ->
         if (text := row.cells.get("step")) and (step := _parse_step(text)) is None:
             problems.add(row.file, row.number, f"step {text!r} is not a whole number")
         try:
-            moment = parse_moment(text, day_first) if (text := row.cells.get("eaten_at")) else None
+            moment = _moment(row, day_first, time_format)
         except AmbiguousDateError as error:
             ambiguous.append((row, error))
         except InputError as error:
@@ -59,8 +59,18 @@ def read_entries(rows: list[Row], day_first: bool | None, problems: Problems) ->
     return entries
 
 
+def _moment(row: Row, day_first: bool | None, time_format: str | None) -> date | datetime | None:
+    day, hour = row.cells.get("eaten_at", ""), row.cells.get("time", "")
+    if hour and not day:
+        raise InputError(f"the time {hour!r} has no date in eaten_at")
+    if time_format and day:
+        return parse_formatted(f"{day} {hour}", time_format)
+    moment = parse_moment(day, day_first) if day else None
+    return parse_moment(f"{moment:%Y-%m-%d} {plain_time(hour)}") if hour else moment
+
+
 def _parse_step(text: str) -> Decimal | None:
-    text = unicodedata.normalize("NFKC", text)
+    text = plain_text(text)
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return Decimal(whole[1])
     if _EXPONENT.fullmatch(text):
@@ -70,13 +80,15 @@ def _parse_step(text: str) -> Decimal | None:
 
 
 def put_in_order(entries: list[Entry], problems: Problems) -> tuple[list[Entry], str]:
-    """One person's entries in the order of eating, and what gave it: `step`, `eaten_at` or `row`."""
+    """One person's entries in the order of eating, and what gave it: a column, as the file names it, or `row`."""
     for column, order in (("step", _by_step), ("eaten_at", _by_time)):
         blank = [entry.row for entry in entries if not entry.row.cells.get(column)]
         if len(blank) < len(entries):
             for row in blank:
                 problems.add(row.file, row.number, f"{column} is empty, and this person's records are ordered by it")
-            return order(entries, problems), column
+            used = entries[0].row.header.used
+            names = [used[column], *([used["time"]] if column == "eaten_at" and "time" in used else [])]
+            return order(entries, problems), " and ".join(names)
     return entries, "row"
 
 

@@ -1,5 +1,6 @@
 """The `data` section of a config."""
 
+import re
 from dataclasses import dataclass
 
 from pf_lightning.core.errors import InputError
@@ -15,14 +16,17 @@ class DataOptions:
         people: Read only these, as in '[ana, p0*]'.
         base: A generic collection, one folder a class, that shares no photo with the diary.
         tuning: Other people's diary, on which the baselines' settings are chosen.
-        vocabulary: Food names in place of the shipped ones.
+        vocabulary: A food list in place of the shipped one: a name a line, or a table of `name` and `code`.
+        closed_list: Refuse a label that is not in the vocabulary.
         aliases: A table of `name,label`: the diary's label for a base class or vocabulary name.
         columns: The diary's name for each of our columns, as in '{image: file}'.
         day_first: Whether 01/02/2024 is in February; needed only where the diary does not settle it.
+        time_format: How eaten_at is written, as for `strptime`; needed only for an unusual spelling.
         food_separator: What stands between the foods of a cell that lists several, as in ';'.
         skip_bad_photos: Leave out photos that are missing or unreadable, and count them.
         max_records: Keep only each person's first meals.
         num_workers: Threads that decode photos; 0 is as many as torch uses. It changes no result.
+        all_problems: List every problem of the diary, and not only the first few of each kind.
         demo: Without a `path`, draw a synthetic diary of plates.
     """
 
@@ -40,7 +44,12 @@ class DataOptions:
     num_workers: int = 0
     demo: bool = False
     food_separator: str | None = None
+    time_format: str | None = None
+    closed_list: bool = False
+    all_problems: bool = False
 
     def __post_init__(self) -> None:
         if self.max_records is not None and self.max_records < 1:
             raise InputError(f"`data.max_records` must be at least 1, not {self.max_records}")
+        if self.time_format and not all(re.search(f"%[cx{part}]", self.time_format) for part in ("Yy", "mbBj", "dj")):
+            raise InputError("`data.time_format` needs a year, a month and a day, as in '%d.%m.%Y %H:%M'")

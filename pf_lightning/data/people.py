@@ -10,12 +10,14 @@ from pathlib import Path
 import yaml
 
 from pf_lightning.core.errors import InputError
-from pf_lightning.core.labels import food_key
-from pf_lightning.data.columns import DIARY_COLUMNS
+from pf_lightning.core.labels import food_key, visible
+from pf_lightning.data.columns import DIARY_COLUMNS, column_names
 from pf_lightning.data.entries import Entry, read_entries
 from pf_lightning.data.options import DataOptions
+from pf_lightning.data.overlooked import overlooked
 from pf_lightning.data.problems import Problems
-from pf_lightning.data.tables import TABLE_SUFFIXES, Row, read_table
+from pf_lightning.data.sheets import TABLE_SUFFIXES, read_sheets
+from pf_lightning.data.tables import Row, about_file, find_header, no_header, read_rows
 from pf_lightning.data.times import settle_day_first
 
 DEFAULT_PERSON = "me"
@@ -35,7 +37,7 @@ def read_people(
         if owner and not choose_people([owner], wanted):
             everyone.add(owner)
             continue
-        rows = read_table(file, columns, problems, required, implied=["person"] if owner else [])
+        rows = _read_file(file, columns, required, bool(owner), problems)
         names = {row.number: _name(row.cells.get("person", DEFAULT_PERSON)) for row in rows}
         if owner:
             if len(set(names.values()) - {""}) > 1:
@@ -49,12 +51,32 @@ def read_people(
         order = settle_day_first(row.cells.get("eaten_at", "") for row in rows) if day_first is None else day_first
         chosen = choose_people(everyone - {""}, wanted)
         kept = [row for row in rows if names[row.number] in chosen]
-        for entry in read_entries(kept, order, problems):
+        for entry in read_entries(kept, order, options.time_format, problems):
             entries.setdefault(names[entry.row.number], []).append(entry)
     if everyone and (unknown := [name for name in wanted if not choose_people(everyone, [name])]):
         real = ", ".join(sorted(everyone - {""}, key=_natural))
         problems.add(path, 0, f"no person {' or '.join(map(repr, sorted(unknown)))}. The people are: {real}")
     return {person: entries[person] for person in sorted(entries, key=_natural)}
+
+
+def _read_file(
+    file: Path, columns: dict[str, str], required: Collection[str], has_owner: bool, problems: Problems
+) -> list[Row]:
+    names, rows = column_names(columns, required), []
+    sought = [names[ours] for ours in names if ours in required or ours in columns]
+    with about_file(file, problems):
+        sheets = read_sheets(file)
+        if not (found := find_header(sheets, sought)):
+            example = "{person: user, label: food}" if "person" in required else "{image: file, label: food}"
+            raise no_header(sheets, sought, f"Rename the column, or give its name as in `data.columns` '{example}'")
+        known = len(problems.found)
+        rows = read_rows(file, *found, names, problems)
+        if not rows and len(problems.found) == known:
+            raise InputError("no records below the header")
+    if rows and (advice := overlooked(rows, columns, has_owner)):
+        problems.add(file, rows[0].header.number, advice)
+        return []
+    return rows
 
 
 def choose_people(everyone: Collection[str], wanted: Iterable[str]) -> set[str]:
@@ -108,7 +130,7 @@ def _check_spellings(rows: list[Row], names: dict[int, str], problems: Problems)
 
 
 def _name(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip()
+    return unicodedata.normalize("NFC", visible(text)).strip()
 
 
 def _natural(name: str) -> tuple[list[str | int], str]:

@@ -14,7 +14,7 @@ class Record(Meal):
 
     Attributes:
         step: Position in the person's pattern, from 1, with no gaps.
-        row: Row in the diary file, as a spreadsheet numbers it.
+        row: Its first row in the diary file, as a spreadsheet numbers it.
         repeated_photo: This person logged the same picture at an earlier step.
     """
 
@@ -31,13 +31,17 @@ class Diary:
 
     Attributes:
         skipped: A message for every record that was left out on request.
-        ordered_by: What ordered each person's records: `step`, `eaten_at` or `row`.
+        ordered_by: What ordered each person's records: a column, as the file names it, or `row`.
+        person_column: The file's name for the column of people, if it has one.
+        unused_columns: The file's columns that were not read.
     """
 
     path: Path
     patterns: dict[str, tuple[Record, ...]]
     skipped: tuple[str, ...]
     ordered_by: dict[str, str]
+    person_column: str = ""
+    unused_columns: tuple[str, ...] = ()
 
     def records(self) -> Iterator[Record]:
         for pattern in self.patterns.values():

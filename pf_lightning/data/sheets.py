@@ -4,80 +4,149 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass, field
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from datetime import datetime, time
+from itertools import count, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pf_lightning.core.errors import InputError, first_line
 from pf_lightning.files.spreadsheet import unguard_cell
 
+WORKBOOKS = (".xlsx", ".xlsm")
+TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOKS)
 NOT_UTF8 = 'the text is not UTF-8. Save the file as "CSV UTF-8"'
+MAX_BYTES = 100_000_000
+MAX_UNPACKED_BYTES = 400_000_000
+MAX_ROWS = 1 << 20  # as in Excel
+MAX_CELLS = 10_000_000
+_HEADER_WITHIN = 100  # rows
 _DELIMITERS = ",;\t|"
-_DELIMITER_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
+_DELIMITER_LINE = re.compile(rb'(?:\xef\xbb\xbf)?"?sep=([\t -~])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
+_STRAY_QUOTE = "a quotation mark is unclosed or out of place"
+_TOO_LARGE = "Leave out the columns that are not needed, or split a diary into one file a person"
 
 
-@dataclass
+class Line(NamedTuple):
+    """A row's cells and what is wrong with it. If it spans lines, `pieces` has the cells of each taken alone."""
+
+    number: int
+    cells: list[str]
+    fault: str = ""
+    pieces: Sequence[list[str]] = ()
+
+
 class Sheet:
-    """Cells as text, and what is wrong with some rows, both by row number. Empty rows are left out."""
+    """A workbook's sheet, or a text split at one delimiter. Only the `top` is read until `lines` is called, once."""
 
-    name: str = ""
-    rows: dict[int, list[str]] = field(default_factory=dict)
-    faults: dict[int, str] = field(default_factory=dict)
+    def __init__(self, lines: Iterable[Line], name: str = "", delimiter: str = "") -> None:
+        self.name, self.delimiter = name, delimiter
+        self._rest = _filled(lines)
+        self.top = list(islice(self._rest, _HEADER_WITHIN))
 
-
-def csv_readings(path: Path) -> Iterator[Sheet]:
-    """The file split at each usual delimiter in turn. The right one is the one that reveals the header."""
-    text = path.read_bytes().decode("utf-8-sig", errors="surrogateescape")  # so that bad bytes keep their row
-    if declared := _DELIMITER_LINE.match(text):
-        yield _split(text[declared.end() :], declared[1])
-    else:
-        yield from (_split(text, delimiter) for delimiter in _DELIMITERS)
+    def lines(self) -> list[Line]:
+        return [*self.top, *self._rest]
 
 
-def _split(text: str, delimiter: str) -> Sheet:
-    sheet = Sheet()
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
-    number = 0
-    while True:
-        number += 1
+def read_sheets(path: Path) -> list[Sheet]:
+    """A workbook's visible sheets. Or a text split at each usual delimiter in turn, and last at none."""
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path.suffix} files cannot be read. Save it as .xlsx or CSV")
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror})") from error
+    if len(content) > MAX_BYTES:
+        raise InputError(f"a table may have up to {MAX_BYTES // 10**6} MB. {_TOO_LARGE}")
+    if path.suffix.lower() in WORKBOOKS:
+        return _workbook_sheets(content)
+    delimiters = _DELIMITERS
+    if declared := _DELIMITER_LINE.match(content):
+        content, delimiters = content[declared.end() :], declared[1].decode()
+    csv.field_size_limit(max(MAX_BYTES, csv.field_size_limit()))
+    split = [Sheet(_split(content, delimiter), delimiter=delimiter) for delimiter in delimiters]
+    return [*split, Sheet(_unsplit(content))]
+
+
+def _filled(lines: Iterable[Line]) -> Iterator[Line]:
+    cells = 0
+    for line in lines:
+        cells += len(line.cells)
+        if line.number > MAX_ROWS or cells > MAX_CELLS:
+            raise InputError(f"a table may have up to {MAX_ROWS:,} rows and {MAX_CELLS:,} cells. {_TOO_LARGE}")
+        if line.fault or any(line.cells):
+            yield line
+
+
+def _text(content: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "surrogateescape", newline="")  # bad bytes keep their row
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def _split(content: bytes, delimiter: str) -> Iterator[Line]:
+    reader = _reader(_text(content), delimiter)
+    for number in count(1):
         try:
-            cells = [unguard_cell(cell.strip()).strip() for cell in next(reader)]
+            cells = next(reader)
         except StopIteration:
-            return sheet
+            return
         except csv.Error as error:
-            sheet.faults[number] = f"a quotation mark is unclosed or out of place ({error})"
+            yield Line(number, [], f"{_STRAY_QUOTE} ({error})")
+        else:
+            yield _line(number, cells, delimiter) if len(cells) <= MAX_CELLS else Line(number, cells)
+
+
+def _unsplit(content: bytes) -> Iterator[Line]:
+    """One cell a line, with or without the quotation marks and empty cells that a spreadsheet adds."""
+    for number, line in enumerate(_text(content), 1):
+        text = line.strip().rstrip(_DELIMITERS)
+        if text.startswith('"') and text.count('"') % 2:
+            yield Line(number, [], _STRAY_QUOTE)
             continue
-        if any(cells):
-            sheet.rows[number] = cells
-        if _UNDECODED.search("".join(cells)):
-            sheet.faults[number] = NOT_UTF8
+        with suppress(csv.Error, ValueError):  # as in: "special" rice
+            (text,) = next(_reader([text], "\t"))
+        yield _line(number, [text], "")
 
 
-def workbook_sheets(path: Path) -> list[Sheet]:
-    """The visible sheets of an .xlsx file, with each formula's saved result."""
+def _line(number: int, cells: list[str], delimiter: str) -> Line:
+    text = delimiter.join(cells)
+    pieces = [line.split(delimiter) for line in re.split("\r\n?|\n", text)] if "\n" in text or "\r" in text else ()
+    fault = NOT_UTF8 if _UNDECODED.search(text) else ""
+    return Line(number, [unguard_cell(cell.strip()).strip() for cell in cells], fault, pieces)
+
+
+def _workbook_sheets(content: bytes) -> list[Sheet]:
+    """Formulas give their saved results."""
     import openpyxl
 
     try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(f"a workbook may unpack to {MAX_UNPACKED_BYTES // 10**6} MB at most. {_TOO_LARGE}")
         with (
             warnings.catch_warnings(action="ignore"),  # about styles and extensions, which are not read
-            closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook,
+            closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as workbook,
         ):
-            return [_worksheet(sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
+            shown = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
+            return [Sheet(list(_filled(_worksheet(sheet))), sheet.title) for sheet in shown]
+    except InputError:
+        raise
     except Exception as error:  # the zip, XML and workbook layers each raise their own
         raise InputError(f"not a readable .xlsx workbook ({first_line(error)})") from error
 
 
-def _worksheet(worksheet: Any) -> Sheet:
-    sheet = Sheet(worksheet.title)
+def _worksheet(worksheet: Any) -> Iterator[Line]:
     worksheet.reset_dimensions()  # some programs state too small a range, which would drop rows
     for number, row in enumerate(worksheet.iter_rows(), start=1):
-        if any(cells := [_cell_text(cell) for cell in row]):
-            sheet.rows[number] = cells
-    return sheet
+        cells = [_cell_text(cell) for cell in row]
+        yield Line(number, cells if any(cells) else [])
 
 
 def _cell_text(cell: Any) -> str:

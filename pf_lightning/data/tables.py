@@ -1,128 +1,124 @@
-"""Finding a diary's header in a file, and its columns in each row."""
+"""Finding a table's header in a file, and its columns in each row."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from pf_lightning.core.errors import InputError
-from pf_lightning.data.columns import DIARY_COLUMNS, column_key, column_names, overlooked
+from pf_lightning.data.columns import column_key
 from pf_lightning.data.problems import Problems
-from pf_lightning.data.sheets import NOT_UTF8, Sheet, csv_readings, workbook_sheets
+from pf_lightning.data.sheets import MAX_CELLS, NOT_UTF8, Line, Sheet
 
-_WORKBOOKS = (".xlsx", ".xlsm")
-TABLE_SUFFIXES = (".csv", ".tsv", *_WORKBOOKS)
-_HEADER_WITHIN = 100  # rows
 _SHOWN_CHARACTERS = 200
+_PHOTO_NAME = re.compile(r"\.(jpe?g|hei[cf]|avif|webp|png|tiff?|bmp|gif)\s*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
+class Header:
+    """The file's own names: for each of our columns that it has, and for its other columns."""
+
+    number: int
+    used: dict[str, str]
+    unused: list[str]
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
-    """One row's cells, under our names for the columns that the file has."""
+    """One row's `cells`, under our names for the columns, and its `others`, in the order of `header.unused`."""
 
     file: Path
+    header: Header
     number: int
     cells: dict[str, str]
+    others: list[str]
 
 
-def read_table(
-    path: Path,
-    columns: Mapping[str, str],
-    problems: Problems,
-    required: Collection[str] = DIARY_COLUMNS,
-    implied: Collection[str] = (),
-) -> list[Row]:
-    """The rows below the header. Those that cannot be split into columns go to `problems` instead.
-
-    The file must have the `required` columns. The caller knows the `implied` ones without it.
-    """
-    names = column_names(columns, required)
-    sought = [names[ours] for ours in names if ours in required or ours in columns]
-    is_workbook = path.suffix.lower() in _WORKBOOKS
+@contextmanager
+def about_file(path: Path, problems: Problems) -> Iterator[None]:
+    """An error in the block is a problem of the whole file."""
     try:
-        sheet, header_row = (_find_in_workbook if is_workbook else _find_in_csv)(path, sought)
-    except (InputError, OSError) as error:
-        problems.add(path, 0, f"cannot be read ({error.strerror})" if isinstance(error, OSError) else str(error))
-        return []
-    header = [column_key(cell) for cell in sheet.rows[header_row]]
-    if doubled := [name for name in names.values() if header.count(column_key(name)) > 1]:
-        problems.add(path, header_row, f"more than one column is named {' or '.join(map(repr, doubled))}")
-        return []
-    places = {ours: header.index(column_key(name)) for ours, name in names.items() if column_key(name) in header}
-    unused = [name for place, name in enumerate(sheet.rows[header_row]) if place not in places.values()]
-    if advice := overlooked(unused, {*places, *columns, *implied}, columns):
-        problems.add(path, header_row, advice)
-        return []
-    # Files that were joined end to end repeat their header.
-    body = {n: cells for n, cells in sheet.rows.items() if n > header_row and cells != sheet.rows[header_row]}
-    faults = sheet.faults if is_workbook else _overflowing(body, len(header)) | sheet.faults
-    for number, cause in faults.items():
-        if number > header_row or cause == NOT_UTF8:
-            problems.add(path, number, cause)
-    if not body and not faults:
-        problems.add(path, 0, "no records below the header")
-    return [
-        Row(path, number, {ours: cells[place] if place < len(cells) else "" for ours, place in places.items()})
-        for number, cells in body.items()
-        if number not in faults
-    ]
+        yield
+    except InputError as error:
+        problems.add(path, 0, str(error))
 
 
-def _missing(cells: list[str], required: list[str]) -> list[str]:
-    keys = {column_key(cell) for cell in cells}
-    return [name for name in required if column_key(name) not in keys]
-
-
-def _top(sheet: Sheet) -> list[tuple[int, list[str]]]:
-    return list(sheet.rows.items())[:_HEADER_WITHIN]
-
-
-def _header_row(sheet: Sheet, required: list[str]) -> int | None:
-    return next((number for number, cells in _top(sheet) if not _missing(cells, required)), None)
-
-
-def _find_in_csv(path: Path, required: list[str]) -> tuple[Sheet, int]:
-    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-        raise InputError(f"{path.suffix} files cannot be read. Save it as .xlsx or CSV")
-    tried = []
-    for sheet in csv_readings(path):
-        if number := _header_row(sheet, required):
-            return sheet, number
-        tried.append(sheet)
-    if undecoded := [number for number, cause in tried[0].faults.items() if cause == NOT_UTF8]:
-        raise InputError(f"from row {undecoded[0]}, {NOT_UTF8}")
-    raise _no_header(tried, required)
-
-
-def _find_in_workbook(path: Path, required: list[str]) -> tuple[Sheet, int]:
-    sheets = workbook_sheets(path)
-    found = [(sheet, number) for sheet in sheets if (number := _header_row(sheet, required))]
-    if len(found) > 1:
+def find_header(sheets: Sequence[Sheet], sought: Collection[str]) -> tuple[Sheet, Line] | None:
+    """The sheet, or the way of splitting a text, that shows these column names, and the row that has them."""
+    found = [(sheet, line) for sheet in sheets if (line := _header(sheet, sought))]
+    if len(found) > 1 and found[0][0].name:
         names = ", ".join(sheet.name for sheet, _ in found)
-        raise InputError(f"several sheets hold a diary ({names}). Keep one, or save each as a file of its own")
-    if not found:
-        raise _no_header(sheets, required)
-    return found[0]
+        raise InputError(f"several sheets have these columns ({names}). Keep one, or save each as a file of its own")
+    # A single column has no delimiter, so its commas are text.
+    return found[-1 if len(found[0][1].cells) == 1 else 0] if found else None
 
 
-def _no_header(sheets: list[Sheet], required: list[str]) -> InputError:
-    rows = [row for sheet in sheets for row in _top(sheet)]
-    if not rows:
+def no_header(sheets: Sequence[Sheet], sought: Collection[str], cure: str) -> InputError:
+    lines = [line for sheet in sheets for line in sheet.top]
+    if undecoded := [line.number for line in lines if line.fault == NOT_UTF8]:
+        return InputError(f"from row {undecoded[0]}, {NOT_UTF8}")
+    if not lines:
         return InputError("the file is empty")
-    number, cells = min(rows, key=lambda row: (len(_missing(row[1], required)), len(row[1]) < 2, row[0]))
-    missing = " or ".join(map(repr, _missing(cells, required)))
-    example = "{person: user, label: food}" if "person" in required else "{image: file, label: food}"
+    best = min(lines, key=lambda line: (len(_missing(line, sought)), len(line.cells) < 2, line.number))
+    missing = " or ".join(map(repr, _missing(best, sought)))
     return InputError(
-        f"no column {missing}; row {number} has: {', '.join(cells)[:_SHOWN_CHARACTERS]}. "
-        f"Rename the column, or give its name as in `data.columns` '{example}'"
+        f"no column {missing}; row {best.number} has: {', '.join(best.cells)[:_SHOWN_CHARACTERS]}. {cure}"
     )
 
 
-def _overflowing(body: dict[int, list[str]], width: int) -> dict[int, str]:
-    """Rows with more cells than the header, which is what an unquoted comma in a label makes."""
+def read_rows(path: Path, sheet: Sheet, top: Line, names: Mapping[str, str], problems: Problems) -> list[Row]:
+    """The rows below the header `top`. Those that cannot be split into columns go to `problems` instead.
+
+    `names` gives the file's name for each of our columns.
+    """
+    keys = [column_key(cell) for cell in top.cells]
+    if doubled := [name for name in names.values() if keys.count(column_key(name)) > 1]:
+        problems.add(path, top.number, f"more than one column is named {' or '.join(map(repr, doubled))}")
+        return []
+    places = {ours: keys.index(column_key(name)) for ours, name in names.items() if column_key(name) in keys}
+    others = [place for place, key in enumerate(top.cells) if key and place not in places.values()]
+    used = {ours: top.cells[place] for ours, place in places.items()}
+    header = Header(top.number, used, [top.cells[place] for place in others])
+    lines = sheet.lines()
+    for line in lines:
+        if line.number <= top.number and line.fault == NOT_UTF8:
+            problems.add(path, line.number, line.fault)
+    # Files that were joined end to end repeat their header.
+    body = [line for line in lines if line.number > top.number and not _repeats(line, keys)]
     # Some programs end every row but the header with a delimiter.
-    usual = max(width, min(map(len, body.values()), default=0))
-    return {
-        number: f"{len(cells)} cells under a header of {width}. Put text that holds the delimiter in double quotes"
-        for number, cells in body.items()
-        if any(cells[width:]) or len(cells) > usual
-    }
+    usual = max(len(keys), min((len(line.cells) for line in body if line.cells), default=0))
+    if places.get("label") == len(keys) - 1:  # no spare column can hide a cell too many
+        usual = MAX_CELLS
+    rows = []
+    for line in body:
+        if fault := line.fault or (sheet.delimiter and _misshapen(line, len(keys), usual, places.get("image"))):
+            problems.add(path, line.number, fault)
+            continue
+        own = {ours: line.cells[place] if place < len(line.cells) else "" for ours, place in places.items()}
+        rest = [line.cells[place] for place in others[: len(line.cells)] if place < len(line.cells)]
+        rows.append(Row(path, header, line.number, own, rest))
+    return rows
+
+
+def _header(sheet: Sheet, sought: Collection[str]) -> Line | None:
+    return next((line for line in sheet.top if not _missing(line, sought)), None)
+
+
+def _missing(line: Line, sought: Collection[str]) -> list[str]:
+    keys = {column_key(cell) for cell in line.cells if len(cell) < _SHOWN_CHARACTERS or cell in sought}
+    return [name for name in sought if column_key(name) not in keys]
+
+
+def _repeats(line: Line, keys: list[str]) -> bool:
+    return len(line.cells) == len(keys) and all(column_key(a) == b for a, b in zip(line.cells, keys, strict=True))
+
+
+def _misshapen(line: Line, width: int, usual: int, image: int | None) -> str:
+    """An unquoted comma makes a cell too many. Two stray quotation marks make one cell of the rows between them."""
+    if any(line.cells[width:]) or len(line.cells) > usual:
+        return f"{len(line.cells)} cells under a header of {width}. Put text that holds the delimiter in double quotes"
+    photos = sum(len(piece) > 1 and any(map(_PHOTO_NAME.search, piece)) for piece in line.pieces)
+    if (photos if image is not None and photos else sum(len(piece) == width for piece in line.pieces)) > 1:
+        return 'a quotation mark joins this row to the next. Remove it, or write a lone one as """"'
+    return ""

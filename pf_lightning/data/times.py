@@ -1,7 +1,6 @@
 """Reading `eaten_at`, without guessing which number is the day."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
@@ -9,8 +8,11 @@ from datetime import date, datetime, timedelta, timezone
 from dateutil import parser
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import plain_text
 
 _EXAMPLE = "2024-01-31 12:30"
+_FORMAT = "`data.time_format`"
+_LONGEST_TEXT = 200
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _YEAR_LAST = re.compile(r"(?<![\d:./+-])(\d\d?)([./-]| (?=\d\d? \d\d)) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])\.?")
 _YEAR_FIRST = re.compile(r"(?<![\d:+-])(\d{4}) ?[:./年-] ?(\d\d?) ?[:./月-] ?(\d\d?)(?!\d)[日.]?[T_]?")
@@ -30,11 +32,19 @@ _EXCEL_EPOCH = datetime(1899, 12, 30)
 _RESPELLINGS = (
     (_YEAR_FIRST, r"\1-\2-\3 "),
     (re.compile(r"^(\d{8})_"), r"\1T"),
+    (re.compile(r"(?<=[ T])(?<!\d:\d\d )-?(\d\d?)([-_])(\d\d)\2(\d\d)(?![\d:])"), r"\1:\3:\4"),
     (re.compile(r"(?<= )(\d\d?)\.(\d\d)\.(\d\d)$"), r"\1:\2:\3"),
     (re.compile(r"(?<= )(\d\d?)[.h](\d\d)(?![\d.])"), r"\1:\2"),
-    (re.compile(r"(?:UTC|GMT) ?(?=[+-]\d)"), ""),  # dateutil reads GMT+2 as two hours behind
     (re.compile(r" \([A-Za-z ]+\)$| Uhr$"), ""),
 )
+_NAMED_OFFSET = re.compile(r"(?:UTC|GMT) ?(?=[+-]\d)")  # dateutil reads GMT+2 as two hours behind
+_CLOCK = re.compile(r"(?<![\d:+-])\d\d?(?::\d\d)+")
+_BEHIND_UTC = re.compile(
+    r"(?:(?:\d:\d\d:\d\d|T\d\d:?\d\d(?:\d\d)?)(?:[.,]\d+)?|(?<![\d:])(?P<hour>\d\d?):(?P<minute>\d\d))"
+    r"(?: ?[ap]m)? ?-(?:\d{4}|(?P<end_hour>\d\d)(?::(?P<end_minute>\d\d))?)(?![\d:.]| ?[ap]\.?m)",
+    re.IGNORECASE,
+)
+_LONGEST_MEAL = 3  # hours
 _UNRELATED_DEFAULTS = (datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1))
 
 
@@ -50,21 +60,52 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime | None:
 
 def parse_moment(text: str, day_first: bool | None = None) -> date | datetime:
     """A date with its time of day, or only the date if that is all the text gives."""
-    moment = _parse(text, day_first)
+    if len(text) > _LONGEST_TEXT:
+        raise _unreadable(text)
+    moment, spelt = _parse(text, day_first)
     offset = moment.utcoffset() if isinstance(moment, datetime) else None
-    if offset and offset / timedelta(hours=1) not in _OFFSETS:  # as in 12:30-13:00
+    behind = offset is not None and offset <= timedelta(0) and not re.search(r"(?i)Z$|UTC|GMT|\+0", spelt)
+    if len(_CLOCK.findall(spelt)) > 1 or (behind and not _is_offset(spelt)):
+        cure = f"Give one time, as in {_EXAMPLE}, or for an offset give {_FORMAT} '%Y-%m-%d %H:%M%z'"
+        raise InputError(f"eaten_at {text!r} may end in a second time, or in part of the first. {cure}")
+    if offset and offset / timedelta(hours=1) not in _OFFSETS:
         raise InputError(f"eaten_at {text!r} ends in no real UTC offset. Give one time, as in {_EXAMPLE}")
     return moment
 
 
-def _parse(text: str, day_first: bool | None) -> date | datetime:
-    spelt = _plain(text)
+def parse_formatted(text: str, time_format: str) -> date | datetime:
+    """A time in the user's own `strptime` format."""
+    try:
+        moment = datetime.strptime(plain_time(text), plain_time(time_format))
+    except (ValueError, re.error) as error:
+        raise InputError(f"eaten_at {text.strip()!r} does not fit {_FORMAT} {time_format!r}") from error
+    return moment if re.search("%[HIcX]", time_format) else moment.date()
+
+
+def _is_offset(spelt: str) -> bool:
+    """Whether what follows a hyphen can only be a UTC offset, and not the end of a span such as 07:00-08:00."""
+    if not (found := _BEHIND_UTC.search(spelt)):
+        return False
+    if not (found["hour"] and found["end_hour"]):
+        return True
+    start, end = (int(found[f"{part}hour"]) + int(found[f"{part}minute"] or 0) / 60 for part in ("", "end_"))
+    return end <= start and (end - start) % (12 if start < 13 else 24) > _LONGEST_MEAL
+
+
+def _unreadable(text: str) -> InputError:
+    cure = f"For another spelling give {_FORMAT}, as in '%d.%m.%Y %H-%M'"
+    return InputError(f"eaten_at {text!r} is not a date and time such as {_EXAMPLE}. {cure}")
+
+
+def _parse(text: str, day_first: bool | None) -> tuple[date | datetime, str]:
+    """The moment, and the spelling that it was read from."""
+    spelt = plain_time(text)
     if _ISO.match(spelt):
         with suppress(ValueError):
-            return datetime.fromisoformat(spelt)
+            return datetime.fromisoformat(spelt), spelt
     if _EXCEL_DAYS.fullmatch(spelt):  # a date cell that lost its format
         moment = _EXCEL_EPOCH + timedelta(seconds=round(float(spelt.replace(",", ".")) * 86400))
-        return moment.date() if spelt.isdigit() else moment
+        return moment.date() if spelt.isdigit() else moment, spelt
     if not day_first and (around := _AROUND_MONTH.search(spelt)) and around[1] != around[2]:
         if day_first is None:
             raise AmbiguousDateError(f"eaten_at {text!r} could begin with the day or with the year")
@@ -74,22 +115,23 @@ def _parse(text: str, day_first: bool | None) -> date | datetime:
     for pattern, replacement in _RESPELLINGS:
         spelt = pattern.sub(replacement, spelt)
     if not _FULL_DATE.search(spelt):
-        raise InputError(f"eaten_at {text!r} is not a date and time such as {_EXAMPLE}")
+        raise _unreadable(text)
+    bare = _NAMED_OFFSET.sub("", spelt)
     try:
         # dateutil fills what the text leaves out from a default, so two defaults show what that is.
-        one, other = (parser.parse(spelt, default=default, tzinfos=_zone) for default in _UNRELATED_DEFAULTS)
+        one, other = (parser.parse(bare, default=default, tzinfos=_zone) for default in _UNRELATED_DEFAULTS)
     except InputError as error:
         raise InputError(f"eaten_at {text!r} {error}") from error
     except (ValueError, ArithmeticError) as error:
-        raise InputError(f"eaten_at {text!r} is not a date and time such as {_EXAMPLE}") from error
+        raise _unreadable(text) from error
     if one.date() != other.date():
         raise InputError(f"eaten_at {text!r} needs a year, a month and a day, as in {_EXAMPLE}")
-    return one if one.hour == other.hour else one.date()
+    return one if one.hour == other.hour else one.date(), spelt
 
 
 def settle_day_first(texts: Iterable[str]) -> bool | None:
     """Whether a file's dates put the day first, if some can be read only one way and none only the other."""
-    found = [numbers for text in texts if (numbers := _year_last(_plain(text)))]
+    found = [numbers for text in texts if (numbers := _year_last(plain_time(text)))]
     readings = [_readings(numbers) for numbers in found]
     orders = {order for reading in readings if len(reading) == 1 for order in reading}
     if len(orders) != 1:
@@ -102,8 +144,10 @@ def settle_day_first(texts: Iterable[str]) -> bool | None:
     return orders.pop()
 
 
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).split())
+def plain_time(text: str) -> str:
+    """`text` without invisible marks, or the brackets and punctuation around it."""
+    text = " ".join(plain_text(text).split()).strip(" '\"*,;").removesuffix(" -")
+    return text[1:-1].strip() if text[:1] + text[-1:] in ("[]", "()", "<>", "{}", "【】", "「」") else text
 
 
 def _year_last(text: str) -> re.Match[str] | None:

@@ -1,25 +1,100 @@
-"""Lists of food names, and what a diary calls them."""
+"""Food lists, and what a diary calls their foods."""
 
-import csv
-import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
+
+from rapidfuzz import fuzz, process
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
+from pf_lightning.data.columns import column_key
+from pf_lightning.data.problems import Problems
+from pf_lightning.data.sheets import TABLE_SUFFIXES, Line, Sheet, read_sheets
+from pf_lightning.data.tables import Row, about_file, find_header, no_header, read_rows
 
 _SHIPPED = Path(__file__).with_name("vocabulary.txt")
-_ALIAS_HEADER = ["name", "label"]
+_OTHER_HEADINGS = ("foodname", "food", "foods", "names", "dish", "dishes", "label", "description")
+_NEAREST = 3
+
+
+class Food(NamedTuple):
+    name: str
+    code: str | None = None
+
+
+@dataclass(frozen=True)
+class FoodList:
+    """Names, each with its code or None. The names of one code are one food, and the first is its main name.
+
+    A name listed twice keeps its first spelling.
+    """
+
+    entries: tuple[tuple[str, str | None], ...]
+
+    def __post_init__(self) -> None:
+        foods: dict[str, Food] = {}
+        for name, code in self.entries:
+            if not food_key(name):
+                raise InputError("a food's name is empty")
+            first = foods.get(food_key(name), Food(name))
+            if clash := _clash(first, code):
+                raise InputError(clash)
+            foods[food_key(name)] = Food(first.name, first.code or code or None)
+        object.__setattr__(self, "entries", tuple(foods.values()))
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "FoodList":
+        return cls(tuple(map(Food, names)))
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self.entries]
+
+    def find(self, label: str) -> Food | None:
+        """The main name and the code of the food that has `label` as a name or, failing that, as its code."""
+        return self._foods.get(food_key(label))
+
+    def nearest(self, label: str) -> list[str]:
+        """The few names that are spelt most like `label`."""
+        found = process.extract(label, self.names, scorer=fuzz.WRatio, processor=food_key, limit=_NEAREST)
+        return [name for name, *_ in found]
+
+    @cached_property
+    def _foods(self) -> dict[str, Food]:
+        by_code: dict[str, Food] = {}
+        by_name = {
+            food_key(name): by_code.setdefault(food_key(code), Food(name, code)) if code else Food(name)
+            for name, code in self.entries
+        }
+        return by_code | by_name
+
+
+def read_food_list(path: str | Path) -> FoodList:
+    """A table with a `name` column and optionally a `code` column, or one name a line."""
+    path, problems = Path(path).expanduser(), Problems()
+    entries: list[Food] = []
+    coded: dict[str, Food] = {}
+    with about_file(path, problems):
+        for row in _food_rows(path, problems):
+            food = Food(row.cells["name"], row.cells.get("code") or None)
+            if food_key(food.name):
+                entries.append(food)
+                if food.code and (clash := _clash(coded.setdefault(food_key(food.name), food), food.code)):
+                    problems.add(path, row.number, clash)
+            elif food.code:
+                problems.add(path, row.number, f"code {food.code!r} has no name")
+        if not entries and not problems.found:
+            raise InputError("the food list has no names. Write one food name a line")
+    problems.raise_any()
+    return FoodList(tuple(entries))
 
 
 def read_vocabulary(path: str | Path) -> list[str]:
-    """One food name a line. Blank lines are skipped, and a food listed twice keeps its first spelling."""
-    names: dict[str, str] = {}
-    for line in _read_text(path, "vocabulary").splitlines():
-        if key := food_key(line):
-            names.setdefault(key, line.strip())
-    if not names:
-        raise InputError(f"{path}: the vocabulary has no names. Write one food name a line")
-    return list(names.values())
+    """All the names of a food list."""
+    return read_food_list(path).names
 
 
 def shipped_vocabulary() -> list[str]:
@@ -28,28 +103,74 @@ def shipped_vocabulary() -> list[str]:
 
 
 def read_aliases(path: str | Path) -> dict[str, str]:
-    """The diary's label for each name, by the name's `food_key`, from `name,label` rows. The header is optional."""
-    reader = csv.reader(io.StringIO(_read_text(path, "alias file")), skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}") from error
+    """The diary's label for each name, by the name's `food_key`. With no header, the columns are `name,label`."""
+    path, problems = Path(path).expanduser(), Problems()
     aliases: dict[str, str] = {}
-    for position, (line, cells) in enumerate(rows):
-        keys = [food_key(cell) for cell in cells]
-        if len(keys) < 2 or not all(keys[:2]) or any(keys[2:]):
-            raise InputError(f"{path}, line {line}: expected two cells, as in `Apple pie,grandma's pie`")
-        if position == 0 and keys[:2] == _ALIAS_HEADER:
-            continue
-        if food_key(earlier := aliases.setdefault(keys[0], cells[1])) != keys[1]:
-            raise InputError(f"{path}, line {line}: {cells[0]!r} is already an alias of {earlier!r}")
+    with about_file(path, problems):
+        for row in _alias_rows(path, problems):
+            name, label = row.cells["name"], row.cells["label"]
+            if not (food_key(name) and food_key(label)):
+                problems.add(path, row.number, "expected two cells, as in `Apple pie,grandma's pie`")
+            elif food_key(earlier := aliases.setdefault(food_key(name), label)) != food_key(label):
+                problems.add(path, row.number, f"{name!r} is already an alias of {earlier!r}")
+    problems.raise_any()
     return aliases
 
 
-def _read_text(path: str | Path, kind: str) -> str:
-    try:
-        return Path(path).expanduser().read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: the {kind} is not UTF-8 text. Save it as UTF-8") from error
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the {kind}: {error.strerror}") from error
+def _clash(first: Food, code: str | None) -> str | None:
+    if first.code and code and food_key(first.code) != food_key(code):
+        return f"{first.name!r} has two codes, {first.code!r} and {code!r}. Give each food a name of its own"
+    return None
+
+
+def _food_rows(path: Path, problems: Problems) -> list[Row]:
+    if not (sheets := [sheet for sheet in read_sheets(path) if sheet.top]):
+        return []
+    first = {column_key(cell) for sheet in sheets for cell in sheet.top[0].cells}
+    # Further down, the other headings could be foods.
+    for name in ("name", *(heading for heading in _OTHER_HEADINGS if heading in first)):
+        if found := find_header(sheets, [name]):
+            code = "foodcode" if "foodcode" in map(column_key, found[1].cells) else "code"
+            return read_rows(path, *found, {"name": name, "code": code}, problems)
+    if any(_has_columns(sheet, sheets[-1], path) for sheet in sheets):
+        raise no_header(sheets, ["name"], "A food list with several columns needs a header with `name`")
+    return _headless(path, sheets[-1:] if not sheets[0].name else sheets, ["name"], problems)
+
+
+def _has_columns(sheet: Sheet, unsplit: Sheet, path: Path) -> bool:
+    """Whether most rows have several cells. In a plain list, commas and the like are part of the names."""
+    split = sum(sum(map(bool, line.cells)) > 1 for line in sheet.top)
+    if sheet.name:
+        return split > 0
+    if sheet.delimiter == "," and path.suffix.lower() not in TABLE_SUFFIXES:
+        return False
+    return 2 * (split - _as_punctuation(sheet, unsplit)) > len(sheet.top) > 1
+
+
+def _as_punctuation(sheet: Sheet, unsplit: Sheet) -> int:
+    """In how many lines a space follows every delimiter, as in `rice, fried`."""
+    texts = [text for line in unsplit.top for text in line.cells]
+    return sum(0 < text.count(sheet.delimiter) == text.count(f"{sheet.delimiter} ") for text in texts)
+
+
+def _alias_rows(path: Path, problems: Problems) -> list[Row]:
+    columns = ["name", "label"]
+    if not (sheets := [sheet for sheet in read_sheets(path) if sheet.top]):
+        return []
+    if found := find_header(sheets, columns):
+        return read_rows(path, *found, {name: name for name in columns}, problems)
+    if any(find_header([sheet], [name]) for sheet in sheets for name in columns):
+        raise no_header(sheets, columns, "Head the columns `name` and `label`")
+
+    def fit(sheet: Sheet) -> tuple[int, int]:
+        return sum(sum(map(bool, line.cells)) == 2 for line in sheet.top), -_as_punctuation(sheet, sheets[-1])
+
+    return _headless(path, sheets if sheets[0].name else [max(sheets, key=fit)], columns, problems)
+
+
+def _headless(path: Path, sheets: Sequence[Sheet], columns: list[str], problems: Problems) -> list[Row]:
+    if len(sheets) > 1:
+        raise InputError(f"several sheets are filled in. Head the right one with {' and '.join(columns)}")
+    # A workbook's table need not start in the first column.
+    margin = min(next((at for at, cell in enumerate(line.cells) if cell), 0) for line in sheets[0].top)
+    return read_rows(path, sheets[0], Line(0, [""] * margin + columns), {name: name for name in columns}, problems)

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
+from pf_lightning.data.description import reading_line
 from pf_lightning.data.entries import put_in_order
 from pf_lightning.data.meals import check_steps
 from pf_lightning.data.options import DataOptions
 from pf_lightning.data.people import read_people
-from pf_lightning.data.problems import Problems
+from pf_lightning.data.problems import diary_problems
+from pf_lightning.files.terminal import say
 from pf_lightning.simulation.settings import Settings
 from pf_lightning.simulation.short_patterns import Patterns
 
@@ -24,8 +26,9 @@ def read_survey(
         class_of: The collection's class for a label, if it has one.
         settings: A pattern longer than its `records` is cut.
     """
-    problems = Problems()
-    entries = read_people(Path(survey.path or "").expanduser(), survey, problems, ("person", "label"))
+    problems = diary_problems(survey.all_problems)
+    path = Path(survey.path or "").expanduser()
+    entries = read_people(path, survey, problems, ("person", "label"))
     unknown = set()
     for row in sorted((entry.row for own in entries.values() for entry in own), key=lambda row: row.number):
         if not food_key(label := row.cells["label"]):
@@ -33,10 +36,12 @@ def read_survey(
         elif class_of(label) is None and label not in unknown:
             unknown.add(label)
             problems.add(row.file, row.number, f"the collection has no class {label!r}")
-    ordered = {person: put_in_order(entries[person], problems)[0] for person in sorted(entries)}
-    for pattern in ordered.values():
-        check_steps(pattern, problems)
+    ordered, ordered_by = {}, {}
+    for person in sorted(entries):
+        ordered[person], ordered_by[person] = put_in_order(entries[person], problems)
+        check_steps(ordered[person], problems)
     problems.raise_any()
+    say(reading_line(path, ordered_by, next(iter(entries.values()))[0].row.header.used["person"]))
     patterns = {
         person: [str(class_of(entry.row.cells["label"])) for entry in pattern[: settings.records]]
         for person, pattern in ordered.items()

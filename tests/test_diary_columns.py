@@ -1,0 +1,105 @@
+import json
+import re
+
+import pandas as pd
+import pytest
+from PIL import Image
+from reading import read_diary
+
+from pf_lightning.core.errors import InputError
+
+DAYS = " ".join(f"2024-03-0{day}" for day in (1, 2, 3, 1, 2, 3))
+NEWEST_FIRST = " ".join(f"2024-03-0{day}T08:00" for day in range(6, 0, -1))
+HOURS = "19:30 12:30 8:00 7:30pm 12:30 08:00:00"
+
+
+@pytest.fixture
+def write(tmp_path):
+    for number in range(6):
+        Image.new("RGB", (8, 8), (40 * number, 0, 0)).save(tmp_path / f"{number}.png")
+
+    def write(columns):
+        table = {"image": [f"{number}.png" for number in range(6)], "label": [*"abcabd"]}
+        table |= {name: [cell.replace("_", " ") for cell in cells.split()] for name, cells in columns.items()}
+        pd.DataFrame(table).to_csv(tmp_path / "diary.csv", index=False, encoding="utf-8-sig")
+        return tmp_path / "diary.csv"
+
+    return write
+
+
+def advice(path, **options):
+    with pytest.raises(InputError, match="may be") as caught:
+        read_diary(path, **options)
+    return map(json.loads, re.findall(r"'({.*?})'", str(caught.value)))
+
+
+def order(diary):
+    return "".join(record.photo.path.stem for record in diary.records())
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"record_id": "1 2 1 2 1 2"},
+        {"StudyParticipantNo": "1 2 3 4 5 6"},
+        {"Name": "Ann Ann Ann Bo Bo Bo"},
+        {"Kennung": "P01 P02 P02 P01 P01 P02"},
+        {"login": "a@example.org b@example.org " * 3},
+        {"wer": "Ann Ann Ann Bo Bo Bo", "eaten_at": DAYS},
+        {"wer": "7 7 7 9 9 9", "step": "1 2 3 1 2 3"},
+    ],
+)
+def test_a_column_of_people_is_known_by_its_name_or_its_cells(write, columns):
+    path = write(columns)
+    using, _ = advice(path)
+    assert using == {"person": next(iter(columns))}
+    assert len(read_diary(path, columns=using).patterns) > 1
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"Date/Time": NEWEST_FIRST}, "543210"),
+        ({"Zeitpunkt": "16.3.2024 15.3.2024 14.3.2024 3.3.2024 2.3.2024 1.3.2024"}, "543210"),
+        ({"ts": " ".join(str(1709280000 - 5000 * number) for number in range(6))}, "543210"),
+        ({"entry": "60 51 47 30 22 10"}, "543210"),
+        ({"n": "2 1 3 6 5 4"}, "102543"),
+        ({"Tag": "2024-03-01 " * 3 + "2024-03-02 " * 3, "Uhrzeit": HOURS}, "210543"),
+        ({"Date": "2024-03-01 " * 6, "Time": "19.30 12.30 8.00 20.00 21.00 22.00"}, "210345"),
+        ({"eaten_at": "2024-03-01T00:00 " * 3 + "2024-03-02T00:00 " * 3, "Time": HOURS}, "210543"),
+    ],
+)
+def test_a_column_that_gives_the_order_is_used_or_declined(write, columns, expected):
+    path = write(columns)
+    using, ignoring = advice(path)
+    assert order(read_diary(path, columns=using)) == expected
+    assert order(read_diary(path, columns=ignoring)) == "012345"
+
+
+@pytest.mark.parametrize("given", ["Date", "Time"])
+def test_a_date_and_a_time_go_together(write, given):
+    path = write({"Date": DAYS, "Time": HOURS})
+    assert next(advice(path, columns={"eaten_at": given})) == {"eaten_at": "Date", "time": "Time"}
+
+
+@pytest.mark.parametrize("ordered", [{}, {"eaten_at": DAYS}])
+def test_harmless_columns_load(write, ordered):
+    columns = {
+        "id": "1 2 3 4 5 6",
+        "meal_type": "lunch lunch lunch dinner dinner dinner",
+        "meal time": "lunch dinner " * 3,
+        "cuisine": "thai thai thai greek greek greek",
+        "restaurant_id": "R1 R1 R1 R2 R2 R2",
+        "calories": "450 2024 300 45304 120 450",
+        "notes": "had_2 at_12:30 ok ok since_1_May_2024 ok",
+        "fdc_id": "11 12 13 11 12 14",
+        "user_rating": "3 5 3 5 4 4",
+        "price per person": "3 5 3 5 4 4",
+        "prep_time": "00:10 00:20 " * 3,
+        "born": "1990-01-01 " * 6,
+        "user": "ann " * 6,
+        "label_2": "F1 F2 " * 3,
+        "probability_2": "0.1 0.25 " * 3,
+        "unknown": "0.5 0.01 " * 3,
+    }
+    assert list(read_diary(write(columns | ordered)).patterns) == ["me"]
