@@ -42,7 +42,8 @@ def order(diary):
     [
         {"record_id": "1 2 1 2 1 2"},
         {"StudyParticipantNo": "1 2 3 4 5 6"},
-        {"Name": "Ann Ann Ann Bo Bo Bo"},
+        {"Name": "Ann Bo Ann Bo Bo Ann"},
+        {"wer": "Ann Ann Ann Bo Bo Bo"},
         {"Kennung": "P01 P02 P02 P01 P01 P02"},
         {"login": "a@example.org b@example.org " * 3},
         {"wer": "Ann Ann Ann Bo Bo Bo", "eaten_at": DAYS},

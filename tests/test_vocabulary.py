@@ -80,6 +80,7 @@ def test_a_plain_list_may_have_commas_in_every_name(tmp_path, name):
         ("name,code\npho,1\nPho,2", "row 3: 'pho' has two codes"),
         ("name,code\npho,1\n,2", "row 3: code '2' has no name"),
         ('name,note\npho,"\ndal,"\n', "row 2: a quotation mark"),
+        ("code\n17", "no column 'name'"),
         ("name\n", "no names"),
     ],
 )

@@ -34,7 +34,8 @@ class Entry:
     @property
     def occasions(self) -> set[Hashable]:
         """Rows with one photo are one meal if they share any of these. A date is less exact than a step."""
-        return {self.step, self.moment if self.step is None else self.eaten_at} - {None}
+        marks = (self.step, self.moment if self.step is None else self.eaten_at)
+        return {mark for mark in marks if mark is not None}
 
 
 def read_entries(rows: list[Row], day_first: bool | None, time_format: str | None, problems: Problems) -> list[Entry]:

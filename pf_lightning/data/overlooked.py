@@ -25,6 +25,7 @@ _IDENTIFIER = re.compile(rf"\b{_ID}$|(record|study|case|device|account|first|las
 _NOT_A_PERSON = re.compile(
     r"\b(meal|food|dish|item|label|recipe|product|ingredient|brand|menu|restaurant|cuisine|category|class|type|place"
     r"|location|venue|store|table|note|comment|portion|serving|calorie|kcal|image|photo|camera|file|folder|day|week"
+    r"|month|season|phase|trip|diet|mood|source|status|split"
     r"|visit|session|event|batch|version|model|zip|post(al)?|country|city)s?(id|name|code)?\b| \d+$"
 )
 _WHEN = re.compile(r"\b(date|date ?time|time ?stamp|when|datum|fecha)\b|^(meal ?(time|date)|time|\w+(ed|en) ?at)$")
@@ -174,8 +175,9 @@ def _tells_people_apart(column: _Column, rows: Sequence[Row], clock: list[Any]) 
 
 def _restarts(column: _Column, clock: list[Any]) -> bool:
     """Whether each value has one block of rows, and every block is in order, though the whole file is not."""
-    if not clock:
-        return False
+    if not clock:  # Then long blocks under proper names are the only sign of one diary after another.
+        runs = [len(list(block)) for _, block in groupby(column.cells)]
+        return len(runs) == len(set(column.cells)) and min(runs) > 2 and column.holds(str.istitle)
     blocks = [[at for _, at in block] for _, block in groupby(zip(column.cells, clock, strict=True), lambda x: x[0])]
     if len(blocks) > len(set(column.cells)) or sum(len(set(block)) > 1 for block in blocks) < 2:
         return False

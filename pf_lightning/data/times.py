@@ -38,7 +38,7 @@ _RESPELLINGS = (
     (re.compile(r" \([A-Za-z ]+\)$| Uhr$"), ""),
 )
 _NAMED_OFFSET = re.compile(r"(?:UTC|GMT) ?(?=[+-]\d)")  # dateutil reads GMT+2 as two hours behind
-_CLOCK = re.compile(r"(?<![\d:+-])\d\d?(?::\d\d)+")
+_CLOCK = re.compile(r"(?<![\d:+-])\d\d?(?:(?::\d\d)+| ?[ap]m)", re.IGNORECASE)
 _BEHIND_UTC = re.compile(
     r"(?:(?:\d:\d\d:\d\d|T\d\d:?\d\d(?:\d\d)?)(?:[.,]\d+)?|(?<![\d:])(?P<hour>\d\d?):(?P<minute>\d\d))"
     r"(?: ?[ap]m)? ?-(?:\d{4}|(?P<end_hour>\d\d)(?::(?P<end_minute>\d\d))?)(?![\d:.]| ?[ap]\.?m)",

@@ -132,8 +132,8 @@ def _food_rows(path: Path, problems: Problems) -> list[Row]:
         if found := find_header(sheets, [name]):
             code = "foodcode" if "foodcode" in map(column_key, found[1].cells) else "code"
             return read_rows(path, *found, {"name": name, "code": code}, problems)
-    if any(_has_columns(sheet, sheets[-1], path) for sheet in sheets):
-        raise no_header(sheets, ["name"], "A food list with several columns needs a header with `name`")
+    if "code" in first or any(_has_columns(sheet, sheets[-1], path) for sheet in sheets):
+        raise no_header(sheets, ["name"], "Head the column of food names `name`")
     return _headless(path, sheets[-1:] if not sheets[0].name else sheets, ["name"], problems)
 
 
