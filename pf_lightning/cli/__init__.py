@@ -16,6 +16,7 @@ COMMANDS = {
     "report": "merge runs into a table, a figure and an HTML page",
     "learn": "teach a diary to one person's saved state",
     "predict": "label new photos from a saved state",
+    "cache": "show or clear the cache of features",
     "calibrate": "fit the personal classifier's weights on your diaries",
     "table1": "run every row of the paper's Table I",
     "sweep": "run a Weights & Biases sweep file with no server",

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import threading
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -13,14 +14,17 @@ from cachetools import LRUCache
 from safetensors import safe_open
 from torch import Tensor
 
+from pf_lightning.core.labels import food_key
 from pf_lightning.encoders.base import Encoder
 from pf_lightning.encoders.cache import FeatureCache
 from pf_lightning.encoders.space import summed_up
+from pf_lightning.files.cache import erase
 from pf_lightning.files.terminal import track
 
 SHIPPED_VECTORS = Path(__file__).with_name("names.safetensors")
 _TEXTS_IN_MEMORY = 20_000
 _TEXTS_TOGETHER = 16
+_MARK_OF_RELEASE_0_1 = "t"
 
 
 class NameVectors:
@@ -51,6 +55,14 @@ class NameVectors:
                 found[text] = self._recent[text] = vector
         return torch.stack([found[text] for text in texts])  # type: ignore[misc]
 
+    def forget(self, labels: Iterable[str], kept: Iterable[str]) -> None:
+        """Drop the vectors that only `labels` need, from memory and from every encoder's part of the disk cache."""
+        texts = _texts_of(labels) - _texts_of(kept)
+        with self._lock:
+            for text in texts:
+                self._recent.pop(text, None)
+            erase([mark + text_key(text) for text in texts for mark in ("", _MARK_OF_RELEASE_0_1)])
+
     def compute(self, texts: Sequence[str]) -> Tensor:
         return F.normalize(self._encoder.embed_names(texts, self._device, self._dtype).float().cpu(), dim=1)
 
@@ -78,6 +90,16 @@ class NameVectors:
             if reader != self.reader:
                 return {}
             return dict(zip(texts, F.normalize(file.get_tensor("vectors").float(), dim=1), strict=True))
+
+
+def _texts_of(labels: Iterable[str]) -> set[str]:
+    """What may have been embedded for these labels."""
+    return {text for label in labels for text in (label, food_key(label), _food_key_of_release_0_1(label))}
+
+
+def _food_key_of_release_0_1(label: str) -> str:
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", label).casefold())
+    return " ".join(folded.replace("_", " ").split())
 
 
 def text_key(text: str) -> str:

@@ -11,7 +11,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from pf_lightning.core.errors import InputError
-from pf_lightning.files.atomic import PARTIAL_SUFFIX
+from pf_lightning.files.atomic import is_scratch, make_folder
 
 _LOCK = ".lock"
 
@@ -40,7 +40,7 @@ def claim(out: Path, kind: str, marker: str | None, resume: bool = True) -> Iter
     if marker and out.exists() and not (out / marker).exists() and any(map(_is_content, out.iterdir())):
         raise InputError(f"{out} is not empty and holds no {kind}: choose another `out`")
     created = not out.exists()
-    out.mkdir(parents=True, exist_ok=True)
+    make_folder(out)
     lock = FileLock(out / _LOCK)  # It ends with the process, however that ends.
     try:
         lock.acquire(timeout=0)
@@ -49,8 +49,9 @@ def claim(out: Path, kind: str, marker: str | None, resume: bool = True) -> Iter
     try:
         if marker and (out / marker).exists() and not resume:
             raise InputError(f"{out} already holds a {kind}: add `resume` to go on with it, or choose another `out`")
-        for leftover in filter(Path.is_file, out.rglob(f".*{PARTIAL_SUFFIX}") if marker else ()):
-            leftover.unlink()
+        for leftover in filter(Path.is_file, out.rglob(".*") if marker else ()):
+            if is_scratch(leftover.name):
+                leftover.unlink()
         yield
     finally:
         with suppress(OSError):
@@ -83,4 +84,4 @@ def relative_path(path: Path, folder: Path) -> str:
 
 
 def _is_content(path: Path) -> bool:
-    return path.name != _LOCK and path.suffix != PARTIAL_SUFFIX
+    return path.name != _LOCK and not is_scratch(path.name)
