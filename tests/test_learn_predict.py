@@ -1,3 +1,4 @@
+import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -63,11 +64,28 @@ def test_a_photo_is_known_from_the_api_and_after_being_saved_anew(learn, rows, l
     assert labels() == list(rows.label[:2])
 
 
-def test_a_photo_logged_twice_stays_two_records(learn, rows, labels):
-    twice = pd.DataFrame({"image": rows.image[0], "label": ["dal", "rice"]})
-    for diary in (twice[1:], twice, twice):
-        learn(diary)
-    assert labels() == ["rice", "dal"]
+def test_meals_are_taught_and_rows_with_no_label_are_counted(learn, predict, rows, labels, config, capsys):
+    diary = pd.DataFrame({"image": list(rows.image[[0, 0, 1, 2, 2]]), "label": ["rice", "dal", "", "tea", "cake"]})
+    assert learn(diary) == 0
+    assert "2 new, 0 learnt before, 0 skipped, 1 with no label" in capsys.readouterr().out
+    assert predict("me.pf", rows.image[0], "--top_k", "1", "--out", "labels.csv") == 0
+    with Personalizer.editing("me.pf", config) as me:
+        assert json.loads(pd.read_csv("labels.csv").foods[0]) == list(me.predict(rows.image[0]).meal)
+        me.forget(1)
+    learn(diary)
+    assert ("1 forgotten" in capsys.readouterr().out, labels()) == (True, ["tea + cake"])
+    learn(diary, "--restore_forgotten")
+    assert labels() == ["tea + cake", "rice + dal"]
+
+
+@pytest.mark.parametrize("out", ["far/away/labels.csv", "labels.tsv", "far/labels.xlsx"])
+def test_learn_reads_what_predict_wrote(learn, predict, rows, labels, config, out):
+    learn(rows[:1].assign(label="=crème\r\nbrûlée" if "xlsx" not in out else "=crème brûlée"))
+    Image.open(rows.image[1]).save("new.png")
+    assert predict("me.pf", "new.png", "--out", out) == 0
+    assert main(["learn", "me.pf", out, "--config", str(config)]) == 0
+    first, second = labels()
+    assert first == second
 
 
 def test_a_corrected_diary_gives_the_state_of_a_correct_one(learn, rows, tmp_path, capsys):
@@ -122,7 +140,7 @@ def test_predict_writes_what_the_api_says_and_overwrites_only_when_told(learn, p
         Image.open(rows.image[number]).save(f"new/{number:02}.png")
     assert predict("me.pf", "new", rows.image[11], "--out", "labels.csv") == 0
     table = pd.read_csv("labels.csv")
-    assert list(table.image) == ["new/09.png", "new/10.png", rows.image[11]]
+    assert list(table.image) == [str(tmp_path / "new/09.png"), str(tmp_path / "new/10.png"), rows.image[11]]
     me = Personalizer.load("me.pf", config)
     for row in table.itertuples():
         expected = me.predict(row.image)
@@ -150,7 +168,8 @@ def test_predict_prints_a_table_and_names_bad_photos(learn, predict, rows, tiny_
     assert predict("me.pf", rows.image[0], "bad.jpg", "--skip_bad_photos", "true") == 0
     printed = capsys.readouterr()
     header, _, row = printed.out.splitlines()
-    assert (header.split(), row.split()) == (["image", "label"], [rows.image[0], r"[red]dal\x1b[2J"])
+    assert header.split() == ["image", "label", "foods"]
+    assert row.split() == [rows.image[0], *[r"[red]dal\x1b[2J"] * 2]
     assert "skipped bad.jpg" in printed.err
 
 

@@ -49,12 +49,17 @@ def altered(me, features=None, **changes):
     return container.pack(unchecked, None, (own if features is None else features).numpy())
 
 
-zones = st.none() | st.integers(-720, 840).map(lambda minutes: timezone(timedelta(minutes=minutes)))
+zones = st.integers(-720, 840).map(lambda minutes: timezone(timedelta(minutes=minutes)))
 labels = st.sampled_from(["dal", "Dal", "007", "NA", "麻婆豆腐"]) | st.text(min_size=1).filter(food_key)
 actions = st.sampled_from(["learn", "learn", "learn", "relabel", "retime", "forget"])
 
 
-@given(st.lists(st.tuples(actions, labels, st.none() | st.datetimes(timezones=zones), st.integers(0, 99)), max_size=10))
+def histories(zones):
+    foods, times = labels | st.lists(labels, min_size=1, max_size=3), st.none() | st.datetimes(timezones=zones)
+    return st.lists(st.tuples(actions, foods, times, st.integers(0, 9)), max_size=10)
+
+
+@given(histories(st.none()) | histories(zones))
 def test_saving_and_loading_at_every_step_changes_nothing(config, tiny_weights, steps):
     kept, reloaded = Personalizer(config), Personalizer(config)
     probe = made_up(kept, 100)

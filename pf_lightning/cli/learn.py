@@ -1,4 +1,4 @@
-"""Teach one person's diary to their saved state, which is made if it is missing. No record is learnt twice."""
+"""Teach one person's diary to their saved state, which is made if it is missing. No meal is learnt twice."""
 
 from dataclasses import replace
 
@@ -9,11 +9,13 @@ from pf_lightning.data.diary import read_diary
 from pf_lightning.data.options import DataOptions
 from pf_lightning.files.terminal import say
 from pf_lightning.personalizer import Personalizer
-from pf_lightning.personalizer.batches import only_pattern, teach
+from pf_lightning.personalizer.batches import only_pattern
 
 
 def main(arguments: list[str]) -> int:
-    call = parse_call(state_parser("learn", __doc__, "their diary"), arguments)
+    parser = state_parser("learn", __doc__, "their diary")
+    parser.add_argument("--restore_forgotten", action="store_true", help="Also learn the meals that were forgotten.")
+    call = parse_call(parser, arguments)
     data = DataOptions(**call.options.data.as_dict())
     if len(call.paths) > 1 or not (call.paths or data.path):
         raise InputError("give one state and one diary, as in: learn me.pf --data.path diary.csv")
@@ -21,10 +23,14 @@ def main(arguments: list[str]) -> int:
     pattern = only_pattern(diary)
     say(describe_reading(diary))
     with Personalizer.editing(call.state, call.configs, **call.method_options) as me:
-        lesson = teach(me, pattern)
+        lesson = me.learn_diary(pattern, call.options.restore_forgotten)
     for line in diary.skipped:
         say(f"skipped {line}", stderr=True)
     counts = f"{lesson.added} new, {lesson.known} learnt before, {len(diary.skipped)} skipped"
+    if lesson.unlabelled:
+        counts += f", {lesson.unlabelled} with no label"
+    if lesson.forgotten:
+        counts += f", {lesson.forgotten} forgotten (--restore_forgotten learns them again)"
     total = f"{call.state} holds {len(me.records())} records under {me.method}: {counts}"
-    say("\n".join([*lesson.corrections, *lesson.notes, total]))
+    say("\n".join([*lesson.lines, total]))
     return 0

@@ -1,5 +1,6 @@
 """Label photos from one person's saved state, which is left unchanged."""
 
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,9 +9,8 @@ import pandas as pd
 
 from pf_lightning.cli.states import parse_call, state_parser
 from pf_lightning.core.errors import InputError
-from pf_lightning.core.meal import PhotoFile
 from pf_lightning.files.folders import require_free
-from pf_lightning.files.spreadsheet import write_csv
+from pf_lightning.files.spreadsheet import require_table_name, write_table
 from pf_lightning.files.terminal import print_table, say
 from pf_lightning.personalizer import Personalizer, Suggestions
 from pf_lightning.personalizer.batches import find_photos, predict_all
@@ -22,7 +22,7 @@ def main(arguments: list[str]) -> int:
     add = parser.add_argument
     add("--top_k", type=int, default=3, help="Suggestions a photo.")
     add("--eaten_at", type=str | None, help="When these photos were eaten, as in '2024-01-31 12:30'.")
-    add("--out", type=str | None, help="Write this CSV instead of printing a table.")
+    add("--out", type=str | None, help="Write this .csv, .tsv or .xlsx file instead of printing a table.")
     add("--overwrite", action="store_true", help="Replace --out if it exists.")
     add("--skip_bad_photos", type=bool, default=False, help="The same as --data.skip_bad_photos.")
     call = parse_call(parser, arguments)
@@ -35,25 +35,29 @@ def main(arguments: list[str]) -> int:
     if out is not None:
         if out.resolve() == Path(call.state).expanduser().resolve():
             raise InputError(f"`out` {out} is the state itself")
+        require_table_name(out)
         require_free(out, options.overwrite)
 
     photos, skipped = find_photos(call.paths, options.skip_bad_photos or options.data.skip_bad_photos)
     me = Personalizer.load(call.state, call.configs, **call.method_options)
-    table = _table(photos, predict_all(me, photos, options.top_k, eaten_at))
+    answers = predict_all(me, photos, options.top_k, eaten_at)
     if out is None:
+        table = _table([photo.path for photo in photos], answers).assign(foods=[" + ".join(a.meal) for a in answers])
         print_table(list(table), ([_shown(cell) for cell in row] for row in table.itertuples(index=False)))
     else:
         require_free(out, options.overwrite)  # again, as labelling may have taken long
-        write_csv(out, table)
+        # A diary's relative paths start at its own folder, so only whole ones hold wherever the table is put.
+        table = _table([photo.path.parent.resolve() / photo.path.name for photo in photos], answers)
+        write_table(out, table.assign(foods=[json.dumps(answer.meal, ensure_ascii=False) for answer in answers]))
         say(f"{out}: {len(photos)} photos labelled, {skipped} skipped")
     return 0
 
 
-def _table(photos: Sequence[PhotoFile], answers: Sequence[Suggestions]) -> pd.DataFrame:
+def _table(photos: Sequence[Path], answers: Sequence[Suggestions]) -> pd.DataFrame:
     """A row a photo. A classifier that is not calibrated has no columns of probabilities."""
     rows = []
     for photo, suggestions in zip(photos, answers, strict=True):
-        row: dict[str, object] = {"image": os.fsencode(photo.path).decode(errors="backslashreplace"), "label": ""}
+        row: dict[str, object] = {"image": os.fsencode(photo).decode(errors="backslashreplace"), "label": ""}
         for place, suggestion in enumerate(suggestions, 1):
             suffix = f"_{place}" if place > 1 else ""
             row |= {f"label{suffix}": suggestion.label, f"probability{suffix}": suggestion.probability}

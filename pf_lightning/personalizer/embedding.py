@@ -1,5 +1,6 @@
 """A photo's feature, kept so that the photo need not be."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,7 +30,7 @@ class Embedding(_Origin):
     Attributes:
         encoder: The name of the encoder that made it.
         space: That encoder's feature space.
-        photo: The photo's hashes, by which a diary's row is known to be learnt already.
+        photo: The photo's hashes, by which a meal is known to be learnt already.
         values: The feature, as float32.
     """
 
@@ -37,7 +38,10 @@ class Embedding(_Origin):
 
     @classmethod
     def of(cls, embedder: Embedder, feature: Tensor, photo: Photo | None = None) -> "Embedding":
-        return cls(embedder.encoder.name, embedder.space, Photo(*(photo or Photo()).hashes), feature.numpy().tobytes())
+        """A photo that came from no file is known by its feature."""
+        values = feature.numpy().tobytes()
+        photo = photo or Photo(hashlib.sha256(values).hexdigest())
+        return cls(embedder.encoder.name, embedder.space, Photo(*photo.hashes), values)
 
     def feature_under(self, embedder: Embedder) -> Tensor:
         embedder.require_space(self.space, "the embedding", self.encoder)

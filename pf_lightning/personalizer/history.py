@@ -1,56 +1,57 @@
 """One person's records, and the learner that follows from them."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from numbers import Integral
-from typing import Annotated
 
 import torch
-from pydantic import BeforeValidator, PlainSerializer
 from torch import Tensor
 
 from pf_lightning.classifiers import Query, Scores
 from pf_lightning.core.errors import InputError
-from pf_lightning.core.meal import Meal, Photo
+from pf_lightning.core.labels import food_key
+from pf_lightning.core.meal import Photo
 from pf_lightning.core.memory import clock
+from pf_lightning.files.cache import erase
+from pf_lightning.files.digests import digest
 from pf_lightning.learning.learner import Learner
 from pf_lightning.learning.method import PreparedMethod
-
-IsoTime = Annotated[
-    datetime,
-    BeforeValidator(lambda text: datetime.fromisoformat(text)),
-    PlainSerializer(lambda time: time.isoformat(), when_used="json"),
-]
-
-
-@dataclass(frozen=True)
-class LearntRecord(Meal):
-    """A meal that has been learnt. Its `id` survives saving, and is never given to another record of this person."""
-
-    photo: Photo = field(repr=False)
-    eaten_at: IsoTime | None
-    id: int
-
+from pf_lightning.personalizer.inputs import checked_foods
+from pf_lightning.personalizer.records import Forgotten, LearntRecord
+from pf_lightning.personalizer.state import State
 
 Entry = tuple[LearntRecord, Tensor]
 
 
 class History:
-    """The entries are the whole state. The rest is replayed from them, so a correction leaves no trace.
+    """The learner is replayed from the entries, so a correction leaves no trace in a prediction.
 
     Args:
         prepared: Never changed, so everyone can share it.
-        entries: In the order of learning.
+        state: What was saved, if anything.
+        features: One for each of its records.
+
+    Attributes:
+        entries: By id, in the order of learning.
+        offsets: How many records have a time with a UTC offset (True), and how many have one without (False).
     """
 
-    def __init__(self, prepared: PreparedMethod, entries: Iterable[Entry] = (), next_id: int = 1) -> None:
-        self.entries = {record.id: (record, feature) for record, feature in entries}
-        self.next_id = next_id
+    def __init__(self, prepared: PreparedMethod, state: State | None = None, features: Iterable[Tensor] = ()) -> None:
+        self.entries: dict[int, Entry] = {}
+        self.next_id = state.next_id if state else 1
+        self.forgotten = state.forgotten if state else Forgotten()
+        self.renamed = state.renamed if state else {}
+        self.offsets: Counter[bool] = Counter()
+        self._foods: Counter[str] = Counter()
+        self._ids: defaultdict[tuple[str, str | None], Counter[int]] = defaultdict(Counter)
         self._prepared = prepared
         self._learner: Learner | None = None
         self._latest = -math.inf
+        for record, feature in zip(state.records if state else (), features, strict=True):
+            self.entries[record.id] = (record, feature)
+            self._count(record, 1)
 
     def find(self, record: LearntRecord | int) -> LearntRecord:
         number = record.id if isinstance(record, LearntRecord) else record
@@ -63,23 +64,91 @@ class History:
             raise InputError(f"record {number} is of another photo here, so the one given is someone else's")
         return found
 
-    def add(self, meal: Meal, feature: Tensor) -> LearntRecord:
-        record = LearntRecord(meal.photo, meal.foods, meal.eaten_at, self.next_id)
-        learner, self._learner = self._learner, None
-        place = _place(record, self._latest)
-        if learner is not None and place >= self._latest:
-            self._learner, self._latest = _taught(learner, [(record, feature)]), place
-        self.next_id += 1
-        self.entries[record.id] = (record, feature)
-        return record
+    def of_key(self, key: str) -> LearntRecord | None:
+        return next((self.entries[number][0] for number in +self._ids["key", key]), None)
 
-    def replace(self, record: LearntRecord) -> None:
-        self._learner = None
-        self.entries[record.id] = (record, self.entries[record.id][1])
+    def of_photo(self, photo: Photo) -> list[LearntRecord]:
+        """Its records, and then the forgotten ones, which have no foods."""
+        numbers = {number for known in photo.hashes for number in +self._ids["photo", known]}
+        return [self.entries[number][0] for number in sorted(numbers)] + self.forgotten.of(photo)
+
+    def store(
+        self, records: Sequence[LearntRecord], features: Mapping[int, Tensor] | None = None, may_mix: bool = False
+    ) -> None:
+        """Add records, and put others in the place of those with their ids.
+
+        Args:
+            records: New ones take their ids from `next_id` on.
+            features: By id, for those whose photo is new.
+            may_mix: Whether times with and without a UTC offset may come together.
+        """
+        replaced = [self.entries[record.id][0] for record in records if record.id in self.entries]
+        if not may_mix and len(+self.offsets) < 2 <= len(self.offsets + _offsets(records) - _offsets(replaced)):
+            raise _mixed_offsets(records, usual=next(iter(+self.offsets), True))
+        for record in records:
+            old = self.entries[record.id][0] if record.id in self.entries else None
+            feature = features[record.id] if features and record.id in features else self.entries[record.id][1]
+            entry = self.entries[record.id] = (record, feature)
+            self._count(record, 1)
+            if old is None:
+                self.next_id = record.id + 1
+                self._follow(entry)
+            elif (old.photo, old.foods, str(old.eaten_at)) != (record.photo, record.foods, str(record.eaten_at)):
+                self._learner = None
+        self._let_go(replaced)
 
     def remove(self, record: LearntRecord) -> None:
         self._learner = None
         del self.entries[record.id]
+        self.forgotten.add(record)
+        self._let_go([record])
+
+    def rename(self, names: Mapping[str, str]) -> list[LearntRecord]:
+        """Give foods new names, all at once. Returns the records that changed."""
+        known = set(map(food_key, self._foods))
+        if missing := [old for old in names if food_key(old) not in known]:
+            raise InputError(f"no record has the food {missing[0]!r}")
+        by_key = {food_key(new): new for new in names.values()} | {food_key(old): new for old, new in names.items()}
+        changed = []
+        for record, _ in self.entries.values():
+            if (foods := checked_foods([by_key.get(food_key(food), food) for food in record.foods])) != record.foods:
+                changed.append(record.saying(foods, record.eaten_at))
+        self.renamed = {old: by_key.get(food_key(new), new) for old, new in self.renamed.items()}
+        self.renamed |= {digest(food_key(old)): new for old, new in names.items()}
+        self.store(changed)
+        return changed
+
+    def as_renamed(self, foods: Iterable[str]) -> tuple[str, ...]:
+        return checked_foods([self.renamed.get(digest(food_key(food)), food) for food in foods])
+
+    def _count(self, record: LearntRecord, change: int) -> None:
+        for name in (("key", record.key), *(("photo", known) for known in record.photo.hashes)):
+            self._ids[name][record.id] += change
+        for food in record.foods:
+            self._foods[food] += change
+        if record.eaten_at:
+            self.offsets[record.eaten_at.tzinfo is not None] += change
+
+    def _follow(self, entry: Entry) -> None:
+        learner, self._learner = self._learner, None
+        place = _place(entry[0], self._latest)
+        if learner is not None and place >= self._latest:
+            self._learner, self._latest = _taught(learner, [entry]), place
+
+    def _let_go(self, records: Sequence[LearntRecord]) -> None:
+        """Keep nothing that only these needed, here or in the cache."""
+        for record in records:
+            self._count(record, -1)
+        if unused := {food for record in records for food in record.foods if not self._foods[food]}:
+            self._foods = +self._foods
+            self._prepared.embedder.embed_names.forget(unused, kept=self._foods)
+        photos = [r.photo for r in records if r.id not in self.entries or self.entries[r.id][0].photo != r.photo]
+        erase([known for photo in photos for known in photo.hashes])
+        if self.renamed:
+            used = {digest(food_key(food)) for food in self._foods}
+            self.renamed = {
+                old: new for old, new in self.renamed.items() if old not in used and digest(food_key(new)) in used
+            }
 
     def in_order(self) -> list[Entry]:
         """By time, then by the order of learning. A record with no time follows all that were learnt before it."""
@@ -100,6 +169,18 @@ class History:
             latest = max(latest, place)
             places.append((place, record.id))
         return sorted(places)
+
+
+def _offsets(records: Iterable[LearntRecord]) -> Counter[bool]:
+    return Counter(record.eaten_at.tzinfo is not None for record in records if record.eaten_at)
+
+
+def _mixed_offsets(records: Iterable[LearntRecord], usual: bool) -> InputError:
+    odd = next(record for record in records if _offsets([record])[not usual])
+    return InputError(
+        f"eaten_at {odd.eaten_at} has {'no' if usual else 'a'} UTC offset, unlike this person's other times, so their "
+        "order is unknown. Give offsets always or never. To change over, teach the earlier meals again with theirs"
+    )
 
 
 def _place(record: LearntRecord, latest: float) -> float:

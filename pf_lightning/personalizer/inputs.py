@@ -1,6 +1,9 @@
 """Checking the labels and times that an application passes."""
 
+from collections.abc import Iterable, Mapping
 from datetime import datetime
+from numbers import Integral
+from uuid import UUID
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
@@ -17,6 +20,33 @@ def checked_label(label: object) -> str:
     except UnicodeEncodeError as error:
         raise InputError(f"the label {label!r} is not valid Unicode text") from error
     return label.strip()
+
+
+def checked_foods(given: object) -> tuple[str, ...]:
+    """One label or several, with each food once, as it is first spelt."""
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
+    labels = list(map(checked_label, given if several else [given]))  # type: ignore[arg-type]
+    foods: dict[str, str] = {}
+    for label in sorted(labels) if isinstance(given, set | frozenset) else labels:
+        foods.setdefault(food_key(label), label)
+    if not foods:
+        raise InputError("the list of foods is empty")
+    return tuple(foods.values())
+
+
+def checked_renaming(old: object, new: object) -> dict[str, str]:
+    """Each old name's new one."""
+    if isinstance(old, Mapping) and new is None:
+        return {checked_label(before): checked_label(after) for before, after in old.items()}
+    return dict.fromkeys(checked_foods(old), checked_label(new))
+
+
+def checked_key(key: object) -> str | None:
+    if key is None:
+        return None
+    if isinstance(key, bool) or not isinstance(key, str | Integral | UUID) or not str(key).strip():
+        raise InputError(f"a key is a text that is not empty, a whole number or a UUID, not {key!r}")
+    return str(key)
 
 
 def checked_time(eaten_at: object) -> datetime | None:

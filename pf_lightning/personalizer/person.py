@@ -2,12 +2,12 @@
 
 import hashlib
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Self, Unpack
+from uuid import UUID
 
 import torch
 from filelock import FileLock
@@ -16,15 +16,20 @@ from torch import Tensor
 
 from pf_lightning.core.meal import Meal, Photo
 from pf_lightning.data.photos import decode_photo, read_photo_file
+from pf_lightning.data.records import Record
+from pf_lightning.files.atomic import PRIVATE_FILE, make_folder
 from pf_lightning.personalizer.embedding import Embedding
-from pf_lightning.personalizer.history import History, LearntRecord
-from pf_lightning.personalizer.inputs import check_top_k, checked_label, checked_time
+from pf_lightning.personalizer.history import History
+from pf_lightning.personalizer.inputs import check_top_k, checked_foods, checked_key, checked_renaming, checked_time
 from pf_lightning.personalizer.recipe import DEFAULT_CONFIG, Configs, Options, Recipe, make_recipe, stored_part
+from pf_lightning.personalizer.records import LearntRecord
 from pf_lightning.personalizer.sharing import loaded_encoder
 from pf_lightning.personalizer.state import STATE, State, read_state, state_bytes, write_state
 from pf_lightning.personalizer.suggestions import Suggestions
+from pf_lightning.personalizer.teaching import Lesson, teach_diary, teach_meal
 
 PhotoSource = str | Path | bytes | Image.Image | Embedding
+Foods = str | Iterable[str]
 
 
 class Personalizer:
@@ -63,24 +68,26 @@ class Personalizer:
     def editing(cls, path: str | Path, config: Configs | None = None, **options: Unpack[Options]) -> Iterator[Self]:
         """Load the state or start one, and save it if the block succeeds. Other editors of the file wait."""
         real = Path(path).expanduser().resolve()
-        with FileLock(real.with_name(f".{real.name}.lock")):
+        lock = real.with_name(f".{real.name}.lock")
+        make_folder(real.parent)
+        lock.touch(PRIVATE_FILE)
+        with FileLock(lock):
             me = cls.load(path, config, **options) if real.exists() else cls(config or (), **options)
             yield me
             me.save(path)
 
     def _start(
-        self, recipe: Recipe, state: State | None = None, features: Iterable[Tensor] = (), name: str = ""
+        self, recipe: Recipe, state: State | None = None, features: Tensor | None = None, name: str = ""
     ) -> None:
         loaded = loaded_encoder(recipe)
         self.embedder, self.method = loaded.embedder, recipe.name
         self._recipe, self._lock = recipe, threading.RLock()
         self._stored_encoder = loaded.stored or (state.encoder if state else None)
-        entries = list(zip(state.records, features, strict=True)) if state else []
         if state is not None:
             self.embedder.require_space(state.space, name, state.encoder_name)
-        if entries and len(entries[0][1]) != self.embedder.encoder.dim:
+        if features is not None and len(features) and features.shape[1] != self.embedder.encoder.dim:
             raise STATE.damaged(name, "its features are not the encoder's length")
-        self._history = History(loaded.prepared(recipe), entries, state.next_id if state else 1)
+        self._history = History(loaded.prepared(recipe), state, () if features is None else features)
 
     def embed(self, photo: PhotoSource) -> Embedding:
         """Run the encoder once, for a `predict` now and a `learn` later."""
@@ -103,28 +110,51 @@ class Personalizer:
         with self._lock:
             return Suggestions.of(self._history.predict(feature, time), top_k)
 
-    def learn(self, photo: PhotoSource, label: str, eaten_at: datetime | str | None = None) -> LearntRecord:
-        """Add a record. One that was eaten before others takes its place among them."""
-        label, time = checked_label(label), checked_time(eaten_at)
+    def learn(
+        self,
+        photo: PhotoSource,
+        label: Foods,
+        eaten_at: datetime | str | None = None,
+        key: str | int | UUID | None = None,
+    ) -> LearntRecord:
+        """Teach a meal's food, or a list of its foods. A meal that is known already is updated, not added again.
+
+        A meal is its photo at its time, unless `key` gives the caller's own name for it.
+        """
+        foods, time, key = checked_foods(label), checked_time(eaten_at), checked_key(key)
         embedding = self.embed(photo)
         feature = embedding.feature_under(self.embedder)
         with self._lock:
-            return self._history.add(Meal(embedding.photo, (label,), time), feature)
+            return teach_meal(self._history, Meal(embedding.photo, foods, time), feature, key)
 
-    def relabel(self, record: LearntRecord | int, label: str) -> LearntRecord:
-        """Leave the state of having learnt the record under this label."""
+    def learn_diary(self, pattern: Sequence[Record], restore_forgotten: bool = False) -> Lesson:
+        """What the `learn` command does with this person's records in a diary."""
         with self._lock:
-            self._history.replace(corrected := replace(self._history.find(record), foods=(checked_label(label),)))
+            return teach_diary(self._history, pattern, self.embedder.embed_photos, restore_forgotten)
+
+    def relabel(self, record: LearntRecord | int, label: Foods) -> LearntRecord:
+        """Predict as if the record had been learnt with this food, or these foods."""
+        with self._lock:
+            found = self._history.find(record)
+            self._history.store([corrected := found.saying(checked_foods(label), found.eaten_at)])
         return corrected
 
     def retime(self, record: LearntRecord | int, eaten_at: datetime | str | None) -> LearntRecord:
-        """Leave the state of having learnt the record with this time."""
+        """Predict as if the record had been learnt with this time."""
         with self._lock:
-            self._history.replace(corrected := replace(self._history.find(record), eaten_at=checked_time(eaten_at)))
+            found, time = self._history.find(record), checked_time(eaten_at)
+            # Or times could not be given their offsets one by one.
+            gains_offset = time is not None and time.replace(tzinfo=None) == found.eaten_at
+            self._history.store([corrected := found.saying(found.foods, time)], may_mix=gains_offset)
         return corrected
 
+    def rename(self, old: Foods | Mapping[str, str], new: str | None = None) -> list[LearntRecord]:
+        """Rename a food or merge several, in all records; a dict gives each its own new name. Returns those changed."""
+        with self._lock:
+            return self._history.rename(checked_renaming(old, new))
+
     def forget(self, record: LearntRecord | int) -> None:
-        """Leave the state of never having learnt the record."""
+        """Predict as if the record had never been learnt, and delete from the cache what came from it."""
         with self._lock:
             self._history.remove(self._history.find(record))
 
@@ -135,21 +165,24 @@ class Personalizer:
 
     def to_bytes(self) -> bytes:
         """The state, for a database. `load` opens it."""
+        encoder, recipe, history = self.embedder.encoder, self._recipe, self._history
         with self._lock:
-            entries, next_id = list(self._history.entries.values()), self._history.next_id
-        encoder, recipe = self.embedder.encoder, self._recipe
-        state = State(
-            encoder_name=encoder.name,
-            space=self.embedder.space,
-            encoder=self._stored_encoder,
-            method=recipe.name,
-            classifier=stored_part(recipe.specs["classifiers"][recipe.name]),
-            vocabulary=recipe.vocabulary,
-            aliases=recipe.aliases,
-            next_id=next_id,
-            records=[record for record, _ in entries],
-        )
-        return state_bytes(state, torch.stack([row for _, row in entries]) if entries else torch.empty(0, encoder.dim))
+            entries = list(history.entries.values())
+            state = State(
+                encoder_name=encoder.name,
+                space=self.embedder.space,
+                encoder=self._stored_encoder,
+                method=recipe.name,
+                classifier=stored_part(recipe.specs["classifiers"][recipe.name]),
+                vocabulary=recipe.vocabulary,
+                aliases=recipe.aliases,
+                next_id=history.next_id,
+                records=[record for record, _ in entries],
+                forgotten=history.forgotten,
+                renamed=history.renamed,
+            )
+            features = torch.stack([row for _, row in entries]) if entries else torch.empty(0, encoder.dim)
+            return state_bytes(state, features)
 
     def save(self, path: str | Path) -> None:
         """Write the state atomically. It replaces an earlier state, but no other kind of file."""

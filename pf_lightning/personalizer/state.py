@@ -1,6 +1,6 @@
 """One person's saved state, as bytes and as a file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,15 +9,13 @@ from torch import Tensor
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.encoders.space import StoredSpace
-from pf_lightning.files.atomic import replacing
+from pf_lightning.files.atomic import remove_leftovers, write_file
 from pf_lightning.files.formats import Content, Format
 from pf_lightning.personalizer.container import MARKED_WITHIN, is_marked, pack, unpack
 from pf_lightning.personalizer.embedding import photo_of_version_1
-from pf_lightning.personalizer.history import LearntRecord
 from pf_lightning.personalizer.inputs import checked_label
 from pf_lightning.personalizer.parts import StoredClassifier, StoredEncoder, as_part
-
-_PRIVATE = 0o600
+from pf_lightning.personalizer.records import Forgotten, LearntRecord
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,7 @@ class State:
         method: The classifier's name in its config.
         vocabulary: None stands for the shipped one.
         records: In the order of learning.
+        renamed: The new name of each food that was renamed, by a hash of the old one.
     """
 
     encoder_name: str
@@ -40,11 +39,15 @@ class State:
     aliases: dict[str, str]
     next_id: int
     records: list[LearntRecord]
+    forgotten: Forgotten = field(default_factory=Forgotten)
+    renamed: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if any(earlier >= later for earlier, later in pairwise([0, *(r.id for r in self.records), self.next_id])):
             raise ValueError("its record ids are out of order")
-        for food in {food for record in self.records for food in record.foods}:
+        if not all(record.foods for record in self.records):
+            raise ValueError("a record has no food")
+        for food in {food for record in self.records for food in record.foods}.union(self.renamed.values()):
             checked_label(food)
 
 
@@ -81,16 +84,15 @@ def read_state(source: str | Path | bytes | bytearray | memoryview) -> tuple[Sta
 
 
 def write_state(path: str | Path, packed: bytes) -> None:
-    """A new file is for its owner alone. A failure leaves the previous state."""
+    """A failure leaves the previous state. A success leaves no earlier one, not even from a save that was killed."""
     path = Path(path).expanduser()
     if path.exists() and (not path.is_file() or (path.stat().st_size and not _holds_state(path))):
         raise InputError(f"{path}: exists and is not a saved state, so it is not replaced")
     try:
-        with replacing(path) as scratch:
-            scratch.touch(_PRIVATE)
-            scratch.write_bytes(packed)
+        write_file(path, packed)
     except OSError as error:
         raise OSError(error.errno, f"{path}: not saved, and left as it was ({error.strerror})") from error
+    remove_leftovers(path, _holds_state)
 
 
 def _read_file(path: Path) -> bytes:

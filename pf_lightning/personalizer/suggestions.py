@@ -27,10 +27,12 @@ class Suggestions(Sequence[Suggestion]):
 
     Attributes:
         unknown: The probability of a food that the classifier does not know; None if it is not calibrated.
+        meal: The set of foods that is predicted to be in the photo, the likeliest first.
     """
 
     foods: tuple[Suggestion, ...]
     unknown: float | None
+    meal: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, scores: Scores, top_k: int | None) -> "Suggestions":
@@ -39,7 +41,7 @@ class Suggestions(Sequence[Suggestion]):
             Suggestion(scores.labels[position], None if scores.unknown is None else value, value)
             for value, position in zip(values, positions, strict=True)
         )
-        return cls(foods, scores.unknown)
+        return cls(foods, scores.unknown, scores.meal)
 
     def __len__(self) -> int:
         return len(self.foods)
