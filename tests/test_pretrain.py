@@ -114,9 +114,23 @@ def test_no_copy_of_a_held_out_picture_is_trained_on(plates_base, tmp_path):
     photos = shutil.copytree(plates_base, tmp_path / "photos")
     for path in list(photos.glob("*/*.png")):
         load_photo(path).save(path.with_suffix(".bmp"))
+        load_photo(path).resize((48, 48)).save(path.with_suffix(".jpg"))
     data = CollectionDataModule(DataSettings(str(photos), val_share=0.5), 32)
     pictures = [photo.picture for photo, _ in data.training + data.held_out]
     assert len(pictures) == len(set(pictures)) == 2 * len(data.held_out) == 48
+
+
+def test_a_run_that_kept_resized_copies_resumes(plates_base, tmp_path):
+    photos, out = shutil.copytree(plates_base, tmp_path / "photos"), tmp_path / "run"
+    load_photo(photos / "peas/0000.png").resize((48, 48)).save(photos / "peas/sent.jpg")
+    train(photos, out, 1)
+    content = torch.load(out / "last.ckpt")
+    del content["recipe"]["leaving out resized copies"]
+    split = CollectionDataModule(DataSettings(str(photos), val_share=0.25), 32, resized_copies=False)
+    assert len(split.training + split.held_out) == 49
+    content["recipe"]["the photos"] = split.fingerprint()
+    torch.save(content, out / "last.ckpt")
+    assert len(train(photos, out, 2, resume=True).history) == 2
 
 
 def test_divergence_saves_no_checkpoint(plates_base, tmp_path):

@@ -91,6 +91,15 @@ def test_a_diary_with_nothing_to_score_has_no_figure(tiny_weights, plates, tmp_p
     assert "--data.tuning has nothing to score" in capsys.readouterr().err
 
 
+def test_labels_with_line_breaks_read_back(tiny_weights, plates, tmp_path):
+    labels = ["a\r=1+1", "b\r\nc", "d\ne", "a\r=1+1"]
+    diary = tmp_path / "diary.csv"
+    rows_of(plates)[18:22].assign(label=labels).to_csv(diary, index=False, quoting=1)
+    fit(tiny_weights, diary, tmp_path / "run")
+    read = [record.label for record in PatternDataModule(str(diary)).diary.records()]
+    assert list(load_run(tmp_path / "run").predictions.label) == read
+
+
 def test_the_metric_takes_a_set_as_one_meal_and_a_list_as_steps():
     metric = CumulativeAccuracy()
     assert metric({"Rice", "tea"}, {"rice", "dal"}) == 0.5

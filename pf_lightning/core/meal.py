@@ -1,6 +1,6 @@
 """A meal: the one record that diaries, learners and saved states share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -27,9 +27,10 @@ class Photo:
 
 @dataclass(frozen=True, kw_only=True)
 class PhotoFile(Photo):
-    """A photo on disk that is known to decode."""
+    """A photo on disk that is known to decode. Its `thumbnail` finds resized copies; a flat or tiny photo has none."""
 
     path: Path
+    thumbnail: bytes = field(default=b"", repr=False)
 
 
 @dataclass(frozen=True)

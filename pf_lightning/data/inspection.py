@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
+from pf_lightning.data.copies import thumbnail
 from pf_lightning.data.photos import decode_photo, read_photo_file
 from pf_lightning.files.terminal import say, track
 
@@ -45,4 +46,4 @@ def _inspect(path: Path) -> PhotoFile | InputError:
         return InputError(str(error))  # a new one, because the traceback holds the file's content
     pixels = hashlib.sha256(repr(picture.size).encode())
     pixels.update(picture.tobytes())
-    return PhotoFile(hashlib.sha256(content).hexdigest(), pixels.hexdigest(), path=path)
+    return PhotoFile(hashlib.sha256(content).hexdigest(), pixels.hexdigest(), path=path, thumbnail=thumbnail(picture))

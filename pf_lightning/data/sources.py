@@ -8,8 +8,10 @@ from itertools import pairwise
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.data.collections import read_collection
+from pf_lightning.data.copies import Pictures
 from pf_lightning.data.diary import read_diary
 from pf_lightning.data.options import DataOptions
+from pf_lightning.data.problems import diary_problems
 from pf_lightning.data.records import Diary, Record
 from pf_lightning.data.vocabulary import read_aliases, read_vocabulary
 
@@ -47,9 +49,10 @@ class Sources:
         tuning = read_diary(replace(self.options, path=path, people=None, max_records=None))
         if tuning.path.samefile(self.diary.path):
             raise InputError(f"{path}: settings cannot be tuned on the diary being scored")
-        others = {person: _successions(pattern) for person, pattern in tuning.patterns.items()}
+        pictures = Pictures(record.photo for record in self.diary.records())
+        others = {person: _successions(pattern, pictures) for person, pattern in tuning.patterns.items()}
         for person, pattern in self.diary.patterns.items():
-            scored = _successions(pattern)
+            scored = _successions(pattern, pictures)
             for other, theirs in others.items():
                 if 2 * len(scored & theirs) > min(len(scored), len(theirs)):
                     raise InputError(f"{path}: {other} is {person} of the diary being scored")
@@ -58,16 +61,19 @@ class Sources:
     @cached_property
     def prior(self) -> Prior:
         prior = Prior.read(self.options)
-        pictures = {photo.picture: photo for photos in (prior.base or {}).values() for photo in photos}
+        if prior.base is None:
+            return prior
+        base = Pictures(photo for photos in prior.base.values() for photo in photos)
+        shared = diary_problems(self.options.all_problems)
         for diary in filter(None, (self.diary, self.tuning)):
-            if shared := [record for record in diary.records() if record.photo.picture in pictures]:
-                raise InputError(
-                    f"{diary.path}, row {shared[0].row}: the base set has this photo too, as "
-                    f"{pictures[shared[0].photo.picture].path} ({len(shared)} such records); they must share none"
-                )
+            for record in {record.photo: record for record in reversed([*diary.records()])}.values():
+                if copy := base.find(record.photo):
+                    cause = f"the base set has this photo too ({copy.path}); they must share none"
+                    shared.add(diary.path, record.row, cause)
+        shared.raise_any()
         return prior
 
 
-def _successions(pattern: Sequence[Record]) -> set[tuple[str, str]]:
+def _successions(pattern: Sequence[Record], known: Pictures) -> set[tuple[str, str]]:
     """Two people may share photos, but not the order in which they logged them."""
-    return set(pairwise(record.photo.picture for record in pattern))
+    return set(pairwise((known.find(record.photo) or record.photo).picture for record in pattern))

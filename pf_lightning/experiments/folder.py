@@ -97,6 +97,7 @@ class RunFolder:
                 self.finished[person] = record.seconds
             except InputError as error:
                 say(f"{person} starts again: {error}", stderr=True)
+                file.unlink()
 
     def finish(self, result: Finished) -> None:
         person, seconds = result.person, round(result.seconds, 2)

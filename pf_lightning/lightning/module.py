@@ -120,7 +120,10 @@ class PersonalFoodModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         shown = self.learner.shown
-        rows = [(outcome.step, *list(vars(outcome).values())[1:]) for outcome in self.outcomes]
+        rows = [
+            (o.step, o.method, o.prediction, o.rank, o.first_time, o.probability, o.unknown, o.meal, o.reachable)
+            for o in self.outcomes
+        ]
         state = self.learner.state_dict()
         store_pattern(checkpoint, SavedPattern(dict(self._recipe(shown)), self.embedder.space, shown, rows, state))
 

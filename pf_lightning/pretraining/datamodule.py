@@ -1,7 +1,7 @@
 """A photo collection as training and held-out batches."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytorch_lightning import LightningDataModule
@@ -14,6 +14,7 @@ from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.core.seeding import seeded
 from pf_lightning.data.collections import read_collection
+from pf_lightning.data.copies import Pictures
 from pf_lightning.data.inspection import Inspected, inspect_photos
 from pf_lightning.data.photos import load_photo
 from pf_lightning.encoders.base import Preprocessing
@@ -51,22 +52,23 @@ class CollectionDataModule(LightningDataModule):
     """Holds out a share of each class. A picture is used once, so no copy of a held-out photo is trained on.
 
     Give the Trainer `reload_dataloaders_every_n_epochs=1` and `use_distributed_sampler=False`: an epoch's order and
-    crops are seeded by its number, so that a resumed run equals an unbroken one.
+    crops are seeded by its number, so that a resumed run equals an unbroken one. Without `resized_copies`, only photos
+    with the same pixels are one picture.
     """
 
-    def __init__(self, settings: DataSettings, image_size: int, seed: int = 0) -> None:
+    def __init__(self, settings: DataSettings, image_size: int, seed: int = 0, resized_copies: bool = True) -> None:
         super().__init__()
         self.settings, self.seed = settings, seed
         self.preprocessing = Preprocessing(image_size)
         self.labels: list[str] = []
         self.training: list[Example] = []
         self.held_out: list[Example] = []
-        taken: set[str] = set()
+        taken = Pictures()
         for label, photos in sorted(
             read_collection(settings.path, settings.skip_bad_photos, _inspect_together).items()
         ):
-            fresh = {photo.picture: photo for photo in photos if photo.picture not in taken}
-            taken.update(fresh)
+            known_by = photos if resized_copies else [replace(photo, thumbnail=b"") for photo in photos]
+            fresh = {photo.picture: photo for photo in known_by if not taken.meet(photo)}
             if examples := [(fresh[picture], len(self.labels)) for picture in sorted(fresh, key=self._lot)]:
                 held = min(max(round(settings.val_share * len(examples)), 1), len(examples) - 1)
                 self.held_out += examples[:held]

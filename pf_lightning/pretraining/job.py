@@ -23,6 +23,7 @@ from pf_lightning.lightning.trainer import build_trainer, interruptible, quiet_l
 from pf_lightning.pretraining.datamodule import CollectionDataModule, DataSettings
 from pf_lightning.pretraining.module import ModelSettings, PretrainingModule
 
+_RESIZED_COPIES = "leaving out resized copies"
 CHECKPOINT, CONFIG, METRICS = "last.ckpt", "pretrain.yaml", "metrics.csv"
 
 
@@ -89,11 +90,15 @@ def _train(
     resume: bool,
 ) -> PretrainingModule:
     checkpoint = out / CHECKPOINT if resume and (out / CHECKPOINT).exists() else None
-    datamodule = CollectionDataModule(data, model.image_size, seed)
+    stored = _read_stored(checkpoint) if checkpoint else None
+    # A run begun by release 0.1.0 goes on with its own split, which kept resized copies.
+    resized_copies = stored is None or stored["recipe"].get(_RESIZED_COPIES, False)
+    datamodule = CollectionDataModule(data, model.image_size, seed, resized_copies)
     recipe = {f"model.{name}": value for name, value in asdict(model).items() if name != "precision"}
     recipe |= {"seed_everything": seed, "data.val_share": data.val_share, "the photos": datamodule.fingerprint()}
-    if checkpoint:
-        _require_same_run(checkpoint, recipe, trainer.max_epochs)
+    recipe[_RESIZED_COPIES] = resized_copies
+    if checkpoint and stored:
+        _require_same_run(checkpoint, stored, recipe, trainer.max_epochs)
     module = PretrainingModule(model, datamodule.labels, seed, resuming=checkpoint is not None)
     lightning.callbacks.insert(0, _Journal(out, module, recipe))  # type: ignore[attr-defined]
     datamodule.require_photos_for(lightning.world_size)
@@ -124,10 +129,14 @@ class _Journal(Callback):
             say(line.format(**self.module.history[-1]))
 
 
-def _require_same_run(checkpoint: Path, recipe: dict[str, Any], max_epochs: int) -> None:
+def _read_stored(checkpoint: Path) -> dict[str, Any]:
     content = read_checkpoint(checkpoint)
     if not isinstance(content, dict) or "recipe" not in content:
         raise InputError(f"{checkpoint}: not a checkpoint of pretrain")
+    return {name: content[name] for name in ("recipe", "history")}
+
+
+def _require_same_run(checkpoint: Path, content: dict[str, Any], recipe: dict[str, Any], max_epochs: int) -> None:
     require_same(content["recipe"], recipe, f"{checkpoint} cannot be resumed")
     if (done := len(content["history"])) > max_epochs:
         raise InputError(f"{checkpoint}: has had {done} epochs, more than trainer.max_epochs ({max_epochs})")

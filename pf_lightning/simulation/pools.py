@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
+from pf_lightning.data.copies import Pictures
 from pf_lightning.data.inspection import inspect_photos
 from pf_lightning.simulation.plan import Listing, Plan, make_plan
 from pf_lightning.simulation.settings import Settings
@@ -43,7 +44,7 @@ def gather(listing: Listing, survey: Patterns | None, settings: Settings) -> Sto
     while True:
         usable = {food: [path for path in paths if path not in opener.rejected] for food, paths in listing.items()}
         plan = make_plan(usable, survey, settings)
-        opener.pictures.clear()
+        opener.pictures = Pictures()
         pools, enough = {}, True
         for name, diary in plan.diaries.items():
             needs, least = diary.growth.most_eaten(), _LEAST_PHOTOS_A_STYLE * settings.styles
@@ -58,7 +59,7 @@ class _Opener:
     def __init__(self) -> None:
         self.opened: dict[Path, PhotoFile | InputError] = {}
         self.rejected: dict[Path, str] = {}
-        self.pictures: dict[str, Path] = {}
+        self.pictures = Pictures()
 
     def take(self, listing: Listing, wanted: Mapping[str, int]) -> Pools:
         """The first `wanted` photos of each class that decode and show a picture not yet taken, or all there are."""
@@ -71,9 +72,9 @@ class _Opener:
                 photo = self.opened[path]
                 if isinstance(photo, InputError):
                     self.rejected[path] = str(photo)
-                elif photo.picture in self.pictures:
-                    self.rejected[path] = f"{path}: the same picture as {self.pictures[photo.picture]}"
+                elif earlier := self.pictures.find(photo):
+                    self.rejected[path] = f"{path}: the same picture as {earlier.path}"
                 else:
-                    self.pictures[photo.picture] = path
+                    self.pictures.add(photo)
                     pools[food].append(photo)
         return pools
