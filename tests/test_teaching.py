@@ -117,6 +117,12 @@ def test_a_stock_photo_in_a_rolling_export_is_a_meal_a_day(me, teach):
     assert labels(me) == ["oats", "tea", *["oats"] * 5]
 
 
+def test_a_record_for_each_food_of_a_meal_becomes_one_record(me, teach):
+    teach(me, [(0, food, WEEK[0][2]) for food in ("rice", "dal", "pickle")] + [(0, "dal", WEEK[1][2])])
+    teach(me, [(0, "rice dal pickle", WEEK[0][2])])
+    assert labels(me) == ["rice + dal + pickle", "dal"]
+
+
 def test_corrections_outlast_the_same_diary_and_yield_to_a_changed_one(me, teach, photos):
     teach(me, WEEK)
     me.relabel(1, ["ramen", "egg"])

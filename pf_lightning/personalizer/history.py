@@ -100,7 +100,6 @@ class History:
     def remove(self, record: LearntRecord) -> None:
         self._learner = None
         del self.entries[record.id]
-        self.forgotten.add(record)
         self._let_go([record])
 
     def rename(self, names: Mapping[str, str]) -> list[LearntRecord]:

@@ -24,8 +24,9 @@ def checked_label(label: object) -> str:
 
 def checked_foods(given: object) -> tuple[str, ...]:
     """One label or several, with each food once, as it is first spelt."""
-    several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
-    labels = list(map(checked_label, given if several else [given]))  # type: ignore[arg-type]
+    if not isinstance(given, Iterable) or isinstance(given, str | bytes | Mapping):
+        return (checked_label(given),)
+    labels = list(map(checked_label, given))
     foods: dict[str, str] = {}
     for label in sorted(labels) if isinstance(given, set | frozenset) else labels:
         foods.setdefault(food_key(label), label)

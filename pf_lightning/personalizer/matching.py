@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from pf_lightning.core.labels import food_key
 from pf_lightning.core.meal import Meal, Photo
 from pf_lightning.personalizer.history import History
 from pf_lightning.personalizer.records import LearntRecord, Taught
@@ -53,6 +54,19 @@ class Matches:
         self._pair(self._of_photo, moved)
         return self
 
+    def parts(self) -> list[LearntRecord]:
+        """Records left over that are one food of a matched meal. Release 0.1.0 made a record of each of its rows."""
+        taken = {record.id for record in self.records if record}
+        parts = {
+            record.id: record
+            for meal, match, records in zip(self._meals, self.records, self._of_photo, strict=True)
+            if len(meal.foods) > 1 and match and match.foods and not _same_foods(meal, match)
+            for record in records
+            if record.id not in taken and record.key is None and len(record.foods) == 1
+            if _same_time(meal, record) and food_key(record.label) in map(food_key, meal.foods)
+        }
+        return list(parts.values())
+
     def _pair(self, candidates: Sequence[Iterable[LearntRecord]], *tests: Test) -> None:
         taken = {record.id for record in self.records if record}
         for place, meal in enumerate(self._meals):
@@ -81,10 +95,10 @@ def taught_again(record: LearntRecord, meal: Meal, take_offset: bool) -> LearntR
         said, time = said.replace(tzinfo=now.tzinfo), time and time.replace(tzinfo=now.tzinfo)
     foods = record.foods if _same_foods(meal, record) else meal.foods
     changed = record.saying(foods, time, Taught(record.hash_of(meal.foods), said))
-    return changed if same_photo(meal.photo, record.photo) else replace(changed, photo=Photo(*meal.photo.hashes))
+    return changed if _same_photo(meal.photo, record.photo) else replace(changed, photo=Photo(*meal.photo.hashes))
 
 
-def same_photo(one: Photo, other: Photo) -> bool:
+def _same_photo(one: Photo, other: Photo) -> bool:
     return not set(one.hashes).isdisjoint(other.hashes)
 
 

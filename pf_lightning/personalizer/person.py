@@ -156,7 +156,8 @@ class Personalizer:
     def forget(self, record: LearntRecord | int) -> None:
         """Predict as if the record had never been learnt, and delete from the cache what came from it."""
         with self._lock:
-            self._history.remove(self._history.find(record))
+            self._history.forgotten.add(found := self._history.find(record))
+            self._history.remove(found)
 
     def records(self) -> list[LearntRecord]:
         """In the order of eating."""

@@ -43,8 +43,8 @@ def teach_diary(
     history: History, pattern: Sequence[Record], embed: Callable[[Sequence[PhotoFile]], Tensor], restore: bool = False
 ) -> Lesson:
     """Learn the new meals and the edits, all or none. Forgotten meals come back only with `restore`."""
-    matches = Matches(history, pattern).with_edits().records
-    labelled = [(row, match) for row, match in zip(pattern, matches, strict=True) if row.foods]
+    matches = Matches(history, pattern).with_edits()
+    labelled = [(row, match) for row, match in zip(pattern, matches.records, strict=True) if row.foods]
     wanted = [(row, _kept(match)) for row, match in labelled if restore or match is None or match.foods]
     take_offsets, ids = _may_take_offsets(history, wanted), count(history.next_id)
     records, photos, lines = [], {}, []
@@ -63,6 +63,9 @@ def teach_diary(
     if reused := [str(row.row) for row in new if any(record.foods for record in history.of_photo(row.photo))]:
         lines.append(f"added as another meal, though its photo was learnt before: row {listed(reused)}")
     history.store(records, dict(zip(photos, embed(list(photos.values())) if photos else (), strict=True)))
+    for part in matches.parts():
+        history.remove(part)
+        lines.append(f"record {part.id}, {part.label!r}, is now part of its photo's meal")
     for _, match in labelled if restore else ():
         if match and not match.foods:
             history.forgotten = history.forgotten.without(match.id)
