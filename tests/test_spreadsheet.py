@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from openpyxl.utils.escape import unescape
 
 from pf_lightning import InputError
+from pf_lightning.data.sheets import read_sheets
+from pf_lightning.data.vocabulary import read_vocabulary
 from pf_lightning.experiments.results import read_table
 from pf_lightning.files.spreadsheet import write_csv, write_table
 
@@ -39,3 +41,22 @@ def test_a_format_that_cannot_be_written_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"\.ods files cannot be written"):
         write_table(tmp_path / "table.ods", pd.DataFrame({"label": ["dal"]}))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_workbook_reads_back_as_it_was(tmp_path):
+    labels = [*HARD, "a_x1080_.jpg", "_x005F_"]
+    write_table(tmp_path / "table.xlsx", pd.DataFrame({"label": labels}))
+    assert [line.cells[0] for line in read_sheets(tmp_path / "table.xlsx")[0].lines()] == ["label", *labels]
+
+
+def test_a_name_that_only_looks_escaped_stays(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["a_x1080_.jpg"])
+    workbook.save(tmp_path / "table.xlsx")
+    assert read_sheets(tmp_path / "table.xlsx")[0].top[0].cells == ["a_x1080_.jpg"]
+
+
+@pytest.mark.parametrize("rows", [["rice", "dal"], ["name;code", "rice;1", "dal;2"]])
+def test_a_code_fence_is_no_row(tmp_path, rows):
+    (tmp_path / "foods.txt").write_text("\n".join(["```csv", *rows, "```"]))
+    assert read_vocabulary(tmp_path / "foods.txt") == ["rice", "dal"]

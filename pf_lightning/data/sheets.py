@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pf_lightning.core.errors import InputError, first_line
-from pf_lightning.files.spreadsheet import unguard_cell
+from pf_lightning.files.spreadsheet import unescape_workbook_cell, unguard_cell
 
 WORKBOOKS = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOKS)
@@ -25,6 +25,7 @@ MAX_CELLS = 10_000_000
 _HEADER_WITHIN = 100  # rows
 _DELIMITERS = ",;\t|"
 _DELIMITER_LINE = re.compile(rb'(?:\xef\xbb\xbf)?"?sep=([\t -~])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
+_CODE_FENCE = re.compile(r"```+ ?\w*")  # comes along when a table is copied from a chat or a README
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
 _STRAY_QUOTE = "a quotation mark is unclosed or out of place"
 _TOO_LARGE = "Leave out the columns that are not needed, or split a diary into one file a person"
@@ -78,7 +79,7 @@ def _filled(lines: Iterable[Line]) -> Iterator[Line]:
         cells += len(line.cells)
         if line.number > MAX_ROWS or cells > MAX_CELLS:
             raise InputError(f"a table may have up to {MAX_ROWS:,} rows and {MAX_CELLS:,} cells. {_TOO_LARGE}")
-        if line.fault or any(line.cells):
+        if line.fault or any(cell and not _CODE_FENCE.fullmatch(cell) for cell in line.cells):
             yield line
 
 
@@ -160,4 +161,4 @@ def _cell_text(cell: Any) -> str:
         return str(int(value)).zfill(shown_digits)
     if isinstance(value, datetime) and value.time() == time() and "h" not in cell.number_format.lower():
         return value.date().isoformat()
-    return str(value).strip()
+    return unescape_workbook_cell(str(value)).strip()

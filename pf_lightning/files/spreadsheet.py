@@ -12,6 +12,8 @@ from pf_lightning.files.atomic import replacing, write_file
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # What a workbook spells as _x000D_: the characters that XML refuses or alters, and text that looks so spelt.
 _UNFIT_FOR_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+# Only those are read back, as openpyxl has already dropped the mark that protects a name such as a_x1080_.jpg.
+_ESCAPED = re.compile("_x(?!0000)(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
 _OTHER_FORMATS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
 
 
@@ -21,6 +23,10 @@ def guard_cell(text: str) -> str:
 
 def unguard_cell(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def unescape_workbook_cell(text: str) -> str:
+    return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text)
 
 
 def csv_text(table: pd.DataFrame, delimiter: str = ",") -> str:
