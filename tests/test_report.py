@@ -257,6 +257,13 @@ def test_thumbnails(tmp_path, report, monkeypatch):
     assert len(thumbnails(html)) == 2 and "the first 2 records" in html
 
 
+def test_a_lock_file_of_the_users_own_is_kept(tmp_path):
+    run = make_run(tmp_path / "one", {"1nn": NEAREST})
+    (tmp_path / ".lock").write_text("mine")
+    write_report([run], tmp_path)
+    assert (tmp_path / ".lock").read_text() == "mine"
+
+
 def test_only_an_earlier_report_is_replaced(tmp_path, report, monkeypatch):
     run = make_run(tmp_path / "one", {"1nn": NEAREST})
     report()

@@ -78,7 +78,7 @@ def test_a_changed_config_or_diary_is_refused_by_name(tiny_weights, plates, tmp_
 
 
 def test_two_runs_cannot_share_a_folder(tiny_weights, plates, tmp_path, capsys):
-    with FileLock(tmp_path / ".lock"):
+    with FileLock(tmp_path / ".pf_lightning.lock"):
         assert main(fit_arguments(tiny_weights, plates, tmp_path, "--resume")) == 2
     assert "in use by another run" in capsys.readouterr().err
 

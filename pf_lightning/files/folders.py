@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from pf_lightning.core.errors import InputError
 from pf_lightning.files.atomic import is_scratch, make_folder
 
-_LOCK = ".lock"
+_LOCK = ".pf_lightning.lock"
 
 
 def cache_root() -> Path:
@@ -84,4 +84,6 @@ def relative_path(path: Path, folder: Path) -> str:
 
 
 def _is_content(path: Path) -> bool:
+    if path.name == ".lock":  # Release 0.1.0 left an empty one behind.
+        return path.lstat().st_size > 0
     return path.name != _LOCK and not is_scratch(path.name)
