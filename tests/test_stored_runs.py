@@ -7,9 +7,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch.nn.functional as F
+import yaml
 from fitting import Interrupt
 from test_pinned import PINNED, write_inputs
 
+from pf_lightning.classifiers import NearestNeighbour
 from pf_lightning.cli import main
 from pf_lightning.encoders import Encoder
 from pf_lightning.encoders.base import Preprocessing
@@ -52,6 +54,24 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(stored, capsys):
     assert resume("interrupted") == 0
     assert "starts again" not in capsys.readouterr().err
     assert load_run("interrupted").predictions.equals(load_run("finished").predictions)
+
+
+class Weighted(NearestNeighbour):
+    def __init__(self, weights: str):
+        super().__init__()
+
+
+def test_a_run_that_names_a_file_at_home_goes_on(stored, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    Path("w.json").write_text("{}")
+    spec = {"class_path": "test_stored_runs.Weighted", "init_args": {"weights": "~/w.json"}}
+    config = yaml.safe_load(Path("finished/config.yaml").read_text())
+    config["model"]["classifiers"]["1nn"] = spec
+    Path("finished/config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    record = json.loads(Path("finished/run.json").read_text())
+    record["identity"] |= {"model.classifiers.1nn": spec["class_path"], "model.classifiers.1nn.weights": "~/w.json"}
+    Path("finished/run.json").write_text(json.dumps(record))
+    assert resume("finished") == 0
 
 
 def test_an_interrupted_training_goes_on_to_the_releases_predictions(tmp_path, monkeypatch):

@@ -46,6 +46,9 @@ def _from_version_1(content: Content) -> None:
     recipe = content["recipe"] = content["identity"]
     content["space"] = recipe.pop("the encoder's weights")
     recipe["model.classifiers"] = recipe["model.classifiers"] or ["1nn"]
+    for name, value in list(recipe.items()):
+        if name.startswith("model.classifiers.") and str(value).startswith("~"):
+            del recipe[name]  # It took no digest of a file in a home folder, so there is nothing to compare.
     recipe |= {
         name.split(" as ", 1)[1]: value for name, value in recipe.items() if name.startswith("the file given as ")
     }
