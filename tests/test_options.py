@@ -16,6 +16,7 @@ from pf_lightning.classifiers import MostFrequent
 from pf_lightning.classifiers.personal.scoring import SHIPPED
 from pf_lightning.cli import main
 from pf_lightning.experiments.config import parse_fit
+from pf_lightning.learning.parser import MODEL_SETTINGS
 
 BARLOW = "--config=paper_barlow_twins"
 
@@ -83,6 +84,21 @@ def test_every_command_takes_a_runs_config(tiny_weights, plates, tmp_path, monke
 def test_a_config_that_is_mistyped_or_for_another_command_is_refused(config, message):
     with pytest.raises(InputError, match=message):
         Personalizer(config)
+
+
+@pytest.mark.parametrize("words", [["--model.sll", "1"], ["--model={sll: 1}"], ["--config=mine.yaml"]])
+def test_a_command_that_passes_over_the_model_still_refuses_a_mistyped_name(
+    words, plates, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.yaml").write_text("model: {sll: 1}")
+    assert main(["check", str(plates), *words]) == 2
+    assert "no setting model.sll. Is it model.ssl?" in capsys.readouterr().err
+    assert main(["check", str(plates), BARLOW, "--model.ssl.lr=0.1", "--model.batch_size=8"]) == 0
+
+
+def test_the_settings_passed_over_are_those_of_the_model():
+    assert set(MODEL_SETTINGS) == set(parse_fit([]).model.as_dict())
 
 
 def test_a_text_setting_is_not_a_path(tiny_weights, tmp_path, monkeypatch):

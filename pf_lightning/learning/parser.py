@@ -34,6 +34,12 @@ _RUNNING = ("out", "resume", "seed_everything", "save_encoders", "checkpoint_sec
 FIT_ONLY = (*_RUNNING, "threads", "log_photos", "trainer")
 """The settings of a `fit` config that mean nothing to another command."""
 
+MODEL_SETTINGS = (
+    *("encoder", "classifiers", "ssl", "sampler"),
+    *("batch_size", "train_from", "update_from", "refresh_every", "stored_views"),
+)
+"""The arguments of `Method`, for the commands that pass over it without importing torch."""
+
 _lock = threading.RLock()  # jsonargparse patches argparse while it parses.
 
 
@@ -51,7 +57,9 @@ class Parser(ArgumentParser):
         """A command's parser. A config may hold the settings and sections in `passes_over`, which are not read."""
         parser = cls(prog=f"python -m pf_lightning {command}", description=description, **options)
         parser.add_argument("--config", action="config", help="A YAML file or a shipped config's name. Later ones win.")
-        parser._passed_over = set(passes_over)
+        parser._passed_over = set(passes_over) - {"model"}
+        if "model" in passes_over:
+            parser._passed_over |= {f"model.{name}" for name in MODEL_SETTINGS}
         return parser
 
     def add_data(self, only: Collection[str] | None = None) -> None:
@@ -93,19 +101,24 @@ class Parser(ArgumentParser):
     def _layer(self, option: Option) -> Settings | Option:
         name, value = option.name.removeprefix("--"), option.value
         if name == "config" and value is not None:
-            if is_run_folder(value) and "model" not in self._passed_over:
+            if is_run_folder(value) and self._reads_model:
                 raise InputError(
                     f"{value} is a folder, and a config may import code: if you trust it, name its config.yaml"
                 )
             return self.own_settings(value)
         if name.split(".")[0] != "model" or value is None or name.endswith(".help"):
             return option
-        if "model" in self._passed_over:
-            return {}
+        settings: Settings = {} if name == "model" else {name: value}
         with suppress(yaml.YAMLError):
             if isinstance(tree := yaml.safe_load(value), dict):
-                return read_config({name: tree})
-        return option if name == "model" else {name: value}
+                settings = read_config({name: tree})
+        if not self._reads_model:
+            return self.own_settings(settings)
+        return settings or option
+
+    @property
+    def _reads_model(self) -> bool:
+        return "model.classifiers" not in self._passed_over
 
     def parse_expanded(self, words: Sequence[str]) -> Namespace:
         with _lock, warnings.catch_warnings():
