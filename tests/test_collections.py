@@ -3,6 +3,7 @@ from PIL import Image
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.data.collections import list_collection, list_photos, read_collection
+from pf_lightning.data.problems import Problems
 
 
 def make(folder, *names):
@@ -64,3 +65,15 @@ def test_every_unreadable_photo_is_named(tmp_path):
     (tmp_path / "soup/4.jpg").touch()
     with pytest.raises(InputError, match=r"3\.jpg: not a photo.*\n.*4\.jpg: not a photo"):
         read_collection(tmp_path)
+
+
+def test_many_unreadable_photos_are_counted(tmp_path, capsys):
+    make(tmp_path, "pie/good.jpg")
+    for number in range(40):
+        (tmp_path / f"pie/{number}.jpg").touch()
+    with pytest.raises(InputError, match="and 35 more like it") as refusal:
+        read_collection(tmp_path)
+    assert str(refusal.value).count(".jpg") == 5
+    for problems, named in ((None, 5), (Problems(complete=True), 40)):
+        assert len(read_collection(tmp_path, True, problems=problems)["pie"]) == 1
+        assert capsys.readouterr().err.count(".jpg") == named

@@ -1,4 +1,4 @@
-"""PhotoFile collections: Food-101, VFN, ISIA Food-500, or any tree with one folder a class."""
+"""Photo collections: Food-101, VFN, ISIA Food-500, or any tree with one folder a class."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -8,6 +8,7 @@ from pf_lightning.core.labels import food_key
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.data.inspection import Inspected, inspect_photos, readable
 from pf_lightning.data.photos import PHOTO_SUFFIXES
+from pf_lightning.data.problems import Problems
 
 _JUNK_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")  # left by macOS archives, Synology and Windows
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "evaluation"}
@@ -38,11 +39,14 @@ def list_collection(folder: str | Path) -> dict[str, list[Path]]:
 
 
 def read_collection(
-    folder: str | Path, skip_bad_photos: bool = False, inspect: Callable[[list[Path]], Inspected] = inspect_photos
+    folder: str | Path,
+    skip_bad_photos: bool = False,
+    inspect: Callable[[list[Path]], Inspected] = inspect_photos,
+    problems: Problems | None = None,
 ) -> dict[str, list[PhotoFile]]:
     """`list_collection` with every photo checked. A class that is left with no photo is left out."""
     classes = list_collection(folder)
-    photos = readable(inspect([path for paths in classes.values() for path in paths]), skip_bad_photos)
+    photos = readable(inspect([path for paths in classes.values() for path in paths]), skip_bad_photos, problems)
     return {name: kept for name, paths in classes.items() if (kept := [photos[p] for p in paths if p in photos])}
 
 

@@ -10,6 +10,7 @@ from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.data.copies import thumbnail
 from pf_lightning.data.photos import decode_photo, read_photo_file
+from pf_lightning.data.problems import Problems
 from pf_lightning.files.terminal import say, track
 
 _MAX_THREADS = 8
@@ -25,16 +26,21 @@ def inspect_photos(paths: Iterable[str | Path]) -> Inspected:
         return dict(zip(distinct, track(pool.map(_inspect, distinct), "reading photos", len(distinct)), strict=True))
 
 
-def readable(inspected: Inspected, skip_bad_photos: bool) -> dict[Path, PhotoFile]:
-    """The photos that can be used. The others are all named: in one error, or on standard error if skipped."""
+def readable(inspected: Inspected, skip_bad_photos: bool, problems: Problems | None = None) -> dict[Path, PhotoFile]:
+    """The photos that can be used. The others are `problems`: in one error, or on standard error if skipped."""
     photos = {path: photo for path, photo in inspected.items() if isinstance(photo, PhotoFile)}
-    bad = [str(error) for path, error in inspected.items() if path not in photos]
+    problems = problems or Problems()
+    for path, error in inspected.items():
+        if path not in photos:
+            problems.add(path, 0, str(error).removeprefix(f"{path}: "))
+    bad = problems.shown()
     if bad and not (skip_bad_photos and photos):
         raise InputError(
             "\n".join([*bad, *(["`data.skip_bad_photos` true goes on with the others"] if photos else [])])
         )
+    named = set(problems.lines())
     for line in bad:
-        say(f"skipped {line}", stderr=True)
+        say(f"skipped {line}" if line in named else line, stderr=True)
     return photos
 
 

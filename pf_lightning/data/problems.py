@@ -32,9 +32,12 @@ class Problems:
     def lines(self) -> tuple[str, ...]:
         return tuple(_line(*problem) for problem in self._in_order())
 
+    def shown(self) -> tuple[str, ...]:
+        return self.lines() if self.complete else tuple(self._first_few())
+
     def raise_any(self) -> None:
         if self.found:
-            raise InputError("\n".join(self.lines() if self.complete else self._first_few()))
+            raise InputError("\n".join(self.shown()))
 
     def _in_order(self) -> list[tuple[Path, int, str]]:
         return sorted(self.found, key=lambda problem: (str(problem[0]), problem[1]))
@@ -49,7 +52,7 @@ class Problems:
                 yield _line(*problem)
             if passed[kind] == SHOWN_OF_A_KIND < totals[kind]:
                 yield f"  and {totals[kind] - SHOWN_OF_A_KIND} more like it"
-        if max(totals.values()) > SHOWN_OF_A_KIND:
+        if max(totals.values(), default=0) > SHOWN_OF_A_KIND:
             yield f"{len(problems)} problems in all. {self.more}".strip()
 
 
