@@ -15,7 +15,7 @@ from benchmarks.measuring import measure, median_seconds
 from pf_lightning.classifiers import Context, NearestNeighbour, Personal, Query, SlidingWindow
 from pf_lightning.core.meal import Photo
 from pf_lightning.core.memory import Memory
-from pf_lightning.data.vocabulary import shipped_vocabulary
+from pf_lightning.data.vocabulary import common_names
 from pf_lightning.encoders import Embedder, SiglipEncoder, TimmEncoder
 from pf_lightning.files.terminal import print_table
 from pf_lightning.learning.learner import Learner
@@ -28,7 +28,7 @@ def classifier_rows() -> Iterator[list[str]]:
     """Predict and remember one 768-long feature, among up to 1,000 foods."""
     rules = {"1-NN": NearestNeighbour(), "window": SlidingWindow(), "personal_open": Personal("known")}
     context = Context(Embedder(SiglipEncoder()))
-    names = [*shipped_vocabulary()[:500], *(f"dish {number}" for number in range(500))]
+    names = [*common_names()[:500], *(f"dish {number}" for number in range(500))]
     generator = torch.Generator().manual_seed(0)
     centres = torch.randn(len(names), 768, generator=generator)
     for name, rule in rules.items():

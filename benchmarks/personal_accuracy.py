@@ -1,38 +1,38 @@
-"""The tables of docs/personal.md, from a folder with patterns.csv, tuning.csv, diaries.csv and vocabulary.txt."""
+"""The tables of docs/personal.md, from folders with the diaries that it names."""
 
 import argparse
-import random
+import sys
+import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pf_lightning.classifiers import Classifier, Context, NearestNeighbour
-from pf_lightning.classifiers.personal import Personal
+from pf_lightning.classifiers import Context, NearestNeighbour
 from pf_lightning.classifiers.personal.background import Background
 from pf_lightning.classifiers.personal.evidence import Comparison
 from pf_lightning.classifiers.personal.fitting import Examples, fit_scorers
-from pf_lightning.classifiers.personal.names import Lexicon
+from pf_lightning.classifiers.personal.lexicon import Lexicon
 from pf_lightning.classifiers.personal.scoring import Weights
+from pf_lightning.cli import main
 from pf_lightning.core.labels import food_key
 from pf_lightning.data.diary import read_diary
 from pf_lightning.data.options import DataOptions
-from pf_lightning.data.vocabulary import read_vocabulary, shipped_vocabulary
-from pf_lightning.encoders import Embedder, TimmEncoder
+from pf_lightning.data.vocabulary import common_names, read_food_list, shipped_food_list
+from pf_lightning.encoders import Embedder
 from pf_lightning.experiments.config import instantiate, parse_fit
-from pf_lightning.experiments.person import prediction_table
-from pf_lightning.experiments.results import MethodFigures
-from pf_lightning.experiments.summary import method_figures
+from pf_lightning.experiments.results import load_run
+from pf_lightning.experiments.scores import method_figures
 from pf_lightning.files.terminal import print_table
 from pf_lightning.learning.calibration import choose_patterns, examples_of
 from pf_lightning.learning.streams import Stream
 
 PEOPLE = {
     "patterns": (["patterns.csv"], ["*"]),
-    "d12-d23": (["diaries.csv"], ["d1[2-9]", "d2*"]),
+    "d12-d23": (["diaries.csv"], [f"d{number}" for number in range(12, 24)]),
     "tuning": (["tuning.csv", "diaries.csv"], ["t*", "d0*", "d10", "d11"]),
 }
 # Each row of the ablation adds the evidence whose names start so.
@@ -44,13 +44,16 @@ KINDS = {
     "+ name profiles": ("profile",),
     "+ the labels' names": ("names",),
 }
+LABELS = {
+    "own": lambda labels: labels,
+    "reworded": lambda labels: "a plate of " + labels.str.replace("_", " ") + ", at home",
+    "coded": lambda labels: "F" + labels.rank(method="dense").astype(int).astype(str),
+}
 read_once = cache(lambda path: read_diary(DataOptions(str(path))))
 
 
 @cache
 def embedder_of(config: str) -> Embedder:
-    if config == "resnet18":
-        return Embedder(TimmEncoder("timm/resnet18.a1_in1k"))
     return Embedder(instantiate(parse_fit(["--config", config]), "model.encoder"))
 
 
@@ -61,62 +64,51 @@ def streams_of(data: Path, people: str, config: str) -> list[Stream]:
     return [Stream.of(pattern, embedder_of(config)) for pattern in patterns]
 
 
-def figures(classifier: Classifier, context: Context, streams: Sequence[Stream]) -> MethodFigures:
-    """Through the learner, the scoring and the metric that `fit` uses."""
-    classifier.prepare(context)
-    rows = pd.concat([prediction_table(stream.outcomes({"only": classifier}), Path()) for stream in streams])
-    return method_figures(rows.reset_index(), classifier.candidates, len(streams))
+def row(config: str, diary: Path, *options: str, labels: str = "own") -> list[str]:
+    """One `fit`, with the diary's labels spelt in one of the ways of `LABELS`."""
+    table = pd.read_csv(diary, dtype=str, keep_default_na=False)
+    spelling = LABELS[labels](table["label"])
+    meant, table["label"] = dict(zip(spelling, table["label"], strict=True)), spelling
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(spelt := Path(folder, diary.name), index=False)
+        paths = [f"--data.path={spelt}", f"--data.root={diary.parent}", f"--out={Path(folder, 'run')}"]
+        with redirect_stdout(sys.stderr):
+            if main(["fit", f"--config={config}", *paths, *options]):
+                sys.exit(1)
+        run = load_run(Path(folder, "run"))
+    (ours,), rows = run.summary.methods.values(), run.predictions
+    if labels != "own":  # A new food that is named rightly, though not in the person's words, counts as right.
+        key = shipped_food_list().key
+        same = rows["prediction"].map(lambda label: key(meant.get(label, label))) == rows["label"].map(meant).map(key)
+        ours = method_figures(rows.assign(hit=same, f1=same * 1.0), ours.candidates, rows["person"].nunique())
+    last = list(ours.accuracy.values())[-1]
+    shares = (ours.final, last.std, last.ceiling, ours.precision, ours.recall, ours.wholly_right)
+    errors = (ours.calibration_error, ours.first_time_calibration_error)
+    cells = [" ".join([config, *options]), diary.name, labels]
+    return cells + [f"{100 * (share or 0):.1f}" for share in shares] + [f"{error:.3f}" for error in errors]
 
 
-def targets(data: Path) -> None:
-    patterns = streams_of(data, "patterns", "personal")
-    foods = sorted({food_key(record.label) for stream in patterns for record in stream.records})
-    chance = random.Random(0)
-    removed = set(chance.sample(foods, round(0.3 * len(foods))))
-    codes = {food: f"f{code:03}" for code, food in enumerate(chance.sample(foods, len(foods)))}
-    coded = [
-        replace(stream, records=[replace(r, foods=(codes[food_key(r.label)],)) for r in stream.records])
-        for stream in patterns
-    ]
-    vocabulary = read_vocabulary(data / "vocabulary.txt")
-    reduced = [name for name in vocabulary if food_key(name) not in removed]
-    cases = [
-        ("personal_resnet50", "patterns", "seen", None, None),
-        ("personal_resnet50", "d12-d23", "seen", None, None),
-        ("resnet18", "patterns", "seen", None, None),
-        ("personal_dinov2", "patterns", "seen", None, None),
-        ("personal", "patterns", "seen", None, None),
-        ("personal", "d12-d23", "seen", None, None),
-        ("personal", "patterns, labels as codes", "seen", None, coded),
-        ("personal", "patterns, vocabulary.txt", "known", vocabulary, patterns),
-        ("personal", "patterns, shipped vocabulary", "known", None, patterns),
-        ("personal", "patterns, 30% of foods removed", "known", reduced, patterns),
-    ]
-    rows = []
-    for config, diary, candidates, names, given in cases:
-        streams = given or streams_of(data, diary, config)
-        context = Context(embedder_of(config), vocabulary=names)
-        nearest = figures(NearestNeighbour(), context, streams).final if given is None else None
-        ours = figures(Personal(candidates), context, streams)
-        last = list(ours.accuracy.values())[-1]
-        shares = [nearest, ours.final, last.std, last.ceiling, ours.top5]
-        rows.append(
-            [config, diary, candidates]
-            + ["" if share is None else f"{100 * share:.1f}" for share in shares]
-            + ["" if value is None else f"{value:.3f}" for value in (ours.calibration_error, ours.unknown_auroc)]
-        )
-    print_table(
-        ["encoder of", "diary", "candidates", "1-NN", "accuracy", "sd", "ceiling", "top-5", "ECE", "AUROC"], rows
+def targets(data: Path, meals: Path) -> None:
+    patterns, timed = (
+        data / "patterns.csv",
+        (data / "diaries.csv", f"--data.people=[{', '.join(PEOPLE['d12-d23'][1])}]"),
     )
+    rows = [row("personal_open", patterns, labels=labels) for labels in LABELS]
+    rows += [row("personal_open", meals / "indonesian.csv", labels=labels) for labels in LABELS]
+    for config in ("personal", "personal_dinov2", "personal_resnet50"):
+        rows += [row(config, patterns), row(config, *timed)]
+        rows += [row(config, meals / f"{name}.csv") for name in ("cafeteria", "vietnamese")]
+    figures = ["F1", "sd", "ceiling", "precision", "recall", "wholly right", "ECE", "first time"]
+    print_table(["config", "diary", "labels", *figures], rows)
 
 
 def ablation(data: Path) -> None:
     rows = []
     for config in ("personal_resnet50", "personal_dinov2", "personal"):
-        context = Context(embedder_of(config), vocabulary=read_vocabulary(data / "vocabulary.txt"))
+        context = Context(embedder_of(config), vocabulary=read_food_list(data / "vocabulary.txt"))
         lexicon = None
         if context.embedder.encoder.reads_names:
-            lexicon = Lexicon(context, shipped_vocabulary(), Background(context.embedder, shipped_vocabulary()))
+            lexicon = Lexicon(context, shipped_food_list(), Background(context.embedder, common_names()))
         examples = Examples(examples_of(streams_of(data, "tuning", config), context))
         kept: tuple[str, ...] = ()
         fitted = []
@@ -126,7 +118,7 @@ def ablation(data: Path) -> None:
         for people in ("patterns", "d12-d23"):
             streams = streams_of(data, people, config)
             shares = np.mean([accuracies(stream, fitted, lexicon) for stream in streams], 0)
-            nearest = figures(NearestNeighbour(), context, streams).final
+            nearest = np.mean([one.f1 for own in streams for one in own.outcomes({"1nn": NearestNeighbour()})])
             rows.append([config, people] + [f"{100 * share:.1f}" for share in (nearest, *shares)])
     print_table(["config", "diary", "1-NN", *KINDS], rows)
 
@@ -145,6 +137,7 @@ def accuracies(stream: Stream, fitted: Sequence[Weights], lexicon: Lexicon | Non
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("meals", type=Path)
     parser.add_argument("--ablation", action="store_true", help="Refit with each kind of evidence added in turn.")
     options = parser.parse_args()
-    (ablation if options.ablation else targets)(options.data)
+    ablation(options.data) if options.ablation else targets(options.data, options.meals)

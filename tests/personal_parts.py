@@ -12,6 +12,7 @@ from pf_lightning.classifiers import Context, Personal
 from pf_lightning.core.labels import food_key
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.data.records import Record
+from pf_lightning.data.vocabulary import FoodList
 from pf_lightning.learning import streams
 
 DIM = 256
@@ -61,9 +62,9 @@ def random_foods(count, foods=FOODS, seed=0):
     return [foods[food] for food in np.random.default_rng(seed).integers(len(foods), size=count)]
 
 
-def prepared(candidates="seen", reads_names=True, weights=None, **context):
+def prepared(candidates="seen", reads_names=True, weights=None, vocabulary=None, **context):
     classifier = Personal(candidates, weights and str(weights))
-    classifier.prepare(Context(NameReader(reads_names), **context))
+    classifier.prepare(Context(NameReader(reads_names), vocabulary=vocabulary and FoodList.of(vocabulary), **context))
     return classifier
 
 

@@ -89,3 +89,11 @@ def test_a_configs_vocabulary_applies(calibrate, tmp_path, capsys):
     (tmp_path / "mine.yaml").write_text("data: {path: scored.csv, vocabulary: gone.txt}")
     assert calibrate(tmp_path / "weights.json", "--config", tmp_path / "mine.yaml") == 2
     assert "gone.txt: cannot read the vocabulary" in capsys.readouterr().err
+
+
+def test_meals_fit_their_own_scorers_and_leave_the_others(tiny_weights, tmp_path):
+    diary = write_plates_diary(tmp_path, people=2, records=60, foods_a_plate=3)
+    options = ["--config=personal_resnet50", f"--model.encoder.weights={tiny_weights}", f"--out={tmp_path / 'w.json'}"]
+    assert main(["calibrate", str(diary), *options]) == 0
+    own, shipped = Weights.load(tmp_path / "w.json").scorers, Weights.shipped().scorers
+    assert {kind for kind in own if not own[kind].bias.equal(shipped[kind].bias)} == {"present", "new"}

@@ -63,7 +63,7 @@ def test_the_loss_falls_on_real_photos_without_collapse(kind, least_fall, food_p
     for record in pattern:
         for adapter in (untrained, trained):
             adapter.see(record.photo.path)
-            adapter.tell(record.step - 1, record.label)
+            adapter.tell(record.step - 1, record.foods)
         trained.update()
     before, after = measure(untrained), measure(trained)
     print(kind.__name__, *(f"{old:.2f} → {new:.2f}" for old, new in zip(before, after, strict=True)), sep=" | ")

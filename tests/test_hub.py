@@ -19,7 +19,7 @@ from pf_lightning import InputError, Personalizer
 from pf_lightning.cli import main
 from pf_lightning.core.labels import food_key
 from pf_lightning.core.seeding import seeded
-from pf_lightning.data.vocabulary import shipped_vocabulary
+from pf_lightning.data.vocabulary import shipped_food_list
 from pf_lightning.encoders import Embedder, SiglipEncoder
 from pf_lightning.encoders.hub import PINS, split_revision
 from pf_lightning.encoders.weights import write_weights
@@ -217,7 +217,10 @@ assert timm.utils.summary.wandb.log is sys.modules["wandb"].log
 
 @pytest.mark.pretrained
 def test_the_shipped_name_vectors_are_whole_and_current():
-    vectors, texts = Embedder(SiglipEncoder(precision="fp32")).embed_names, list(map(food_key, shipped_vocabulary()))
+    vectors, texts = (
+        Embedder(SiglipEncoder(precision="fp32")).embed_names,
+        list(map(food_key, shipped_food_list().main_names)),
+    )
     assert list(vectors._shipped) == texts, "run `make names`"
     sample = texts[:: len(texts) // 7]
     torch.testing.assert_close(vectors(sample), vectors.compute(sample), atol=3e-4, rtol=0)

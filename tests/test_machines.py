@@ -195,7 +195,7 @@ def test_fp32_is_not_tf32_forward_or_backward(tiny_encoder, plates):
     adapter = Adapter(tiny_encoder, SimSiam(width=16), RandomDualInstance(), Schedule(), 0, CPU)
     for position, photo in enumerate(photos):
         adapter.see(photo)
-        adapter.tell(position, "dal")
+        adapter.tell(position, ["dal"])
     adapter.update(backward=lambda loss: seen.append(torch.backends.cudnn.allow_tf32))
     assert seen == [False] * 5 and torch.backends.cudnn.allow_tf32
 

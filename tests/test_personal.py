@@ -142,12 +142,12 @@ def test_names_are_compared_with_the_pretrained_feature(kinds):
 def test_a_vocabulary_and_aliases_give_the_candidates():
     vocabulary = ["Apple pie", "Tarte tatin", "pho", "dal"]
     classifier = prepared("known", vocabulary=vocabulary, aliases={"pho": "17", "tarte tatin": "apple_pie"})
-    assert classifier.known.labels == ["Apple pie", "17", "dal"]
+    assert ask(classifier, photo("pho", 0), Memory()).labels == ["Apple pie", "17", "dal"]
     assert ask(classifier, photo("pho", 0), Memory()).best == "17"
     memory = memory_of(stream(["apple_pie", "laksa"]))
     assert ask(classifier, photo("dal", 0), memory).labels == ["apple_pie", "laksa", "17", "dal"]
     assert_probabilities(ask(classifier, photo("dal", 0), memory_of(stream(["apple_pie", "17", "dal"]))))
-    assert prepared("seen", vocabulary=vocabulary).known is None
+    assert prepared("seen", vocabulary=vocabulary).foods_known_beforehand() == ()
 
 
 def test_known_candidates_need_an_encoder_that_reads_names():
@@ -191,4 +191,4 @@ def test_an_alias_outside_the_vocabulary_is_read_by_its_name():
     coded = ask(classifier, query, memory_of(stream(foods, ["17", "pho", "17"])))
     assert coded.labels == ["17", "pho", "tacos"]
     assert coded.values.tolist() == pytest.approx(named.values.tolist(), rel=1e-4)
-    assert classifier.known.labels == vocabulary
+    assert ask(classifier, query, Memory()).labels == vocabulary

@@ -16,7 +16,7 @@ from reading import read_diary
 
 from pf_lightning import InputError, Personalizer
 from pf_lightning.cli import main
-from pf_lightning.data.vocabulary import shipped_vocabulary
+from pf_lightning.data.vocabulary import shipped_food_list
 from pf_lightning.encoders.weights import read_weights
 from pf_lightning.experiments.results import load_run
 from pf_lightning.personalizer import Embedding, sharing
@@ -68,7 +68,9 @@ def test_the_first_photo_gets_an_answer_from_the_shipped_vocabulary(pattern):
     me = Personalizer(encoder=COLOURS)
     everything = me.predict(pattern[0].photo.path, top_k=None)
     assert me.method == "personal_open"
-    assert {suggestion.label for suggestion in everything} == set(shipped_vocabulary())
+    assert {suggestion.label for suggestion in everything} == set(
+        map(shipped_food_list().main_name, shipped_food_list())
+    )
     probabilities = [suggestion.probability for suggestion in everything]
     assert probabilities == sorted(probabilities, reverse=True)
     assert sum(probabilities) + everything.unknown == pytest.approx(1, abs=1e-4)

@@ -18,6 +18,7 @@ from test_pinned import Small, write_inputs
 
 from pf_lightning import InputError, Personalizer, classifiers, encoders
 from pf_lightning.core.labels import food_key
+from pf_lightning.data.vocabulary import common_names
 from pf_lightning.encoders.timm_encoder import build_network
 from pf_lightning.encoders.weights import write_weights
 from pf_lightning.experiments.config import parse_fit
@@ -46,7 +47,8 @@ def me(config):
 def altered(me, features=None, **changes):
     saved, own, _ = read_state(me.to_bytes())
     unchecked = SimpleNamespace(name="state", dump=lambda _: STATE.dump(saved) | changes)
-    return container.pack(unchecked, None, (own if features is None else features).numpy())
+    photos = own if features is None else list(features[:, None])
+    return container.pack(unchecked, None, photos, (own[0] if features is None else features).shape[1])
 
 
 zones = st.integers(-720, 840).map(lambda minutes: timezone(timedelta(minutes=minutes)))
@@ -260,9 +262,15 @@ def test_an_embedding_of_format_version_1_opens(name, read, tmp_path, monkeypatc
 def test_a_default_state_of_format_version_1_opens_and_gains_its_revision(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_inputs()
-    me = Personalizer.load(FIXTURE.with_name("state-v1-siglip.pf"))
-    assert {s.label: s.probability for s in me.predict("2.png", 2)} == pytest.approx(
+    state, weights = FIXTURE.with_name("state-v1-siglip.pf"), str(FIXTURE.with_name("weights-v1.json"))
+    as_released = Personalizer.load(
+        state, {"model.classifiers.personal_open.weights": weights}, vocabulary=common_names()
+    )
+    assert {s.label: s.probability for s in as_released.predict("2.png", 2)} == pytest.approx(
         {"mum's thing": 0.192, "peas": 0.0995}, abs=0.03
     )
+    me = Personalizer.load(state)
+    me.learn("2.png", ["rice", "dal"])
+    assert me.predict("2.png")[0].label in ("rice", "dal")
     assert read_state(me.to_bytes())[0].encoder.name.endswith("@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2")
     assert Personalizer.load(me.to_bytes()).records() == me.records()

@@ -1,5 +1,6 @@
 """Predictions of release 0.1.0, in small. Record them again (run this file) only when a method is meant to change."""
 
+import json
 import sys
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -13,19 +14,23 @@ from PIL import Image
 from torch import nn
 
 from pf_lightning.cli import main
+from pf_lightning.data import vocabulary
 from pf_lightning.encoders.base import Encoder, Preprocessing
 from pf_lightning.experiments.results import load_run
 from pf_lightning.ssl import BarlowTwins, SimSiam
 
 PINNED = Path(__file__).parent / "fixtures/pinned"
 SIDE = 24
-PERSONAL = "--model.classifiers={seen: Personal, known: {class_path: Personal, init_args: {candidates: known}}}"
+RELEASED = {"weights": str(PINNED.parent / "weights-v1.json")}
+KINDS = {kind: {"class_path": "Personal", "init_args": RELEASED | {"candidates": kind}} for kind in ("seen", "known")}
+PERSONAL = f"--model.classifiers={json.dumps(KINDS)}"
+COMMON_NAMES = Path(vocabulary.__file__).with_name("common_names.txt")
 MOVING = "--model.classifiers={window: {class_path: SlidingWindow, init_args: {start: 5}}, blend: BlendedPersonal}"
 CASES = {
     "baselines": ["--config=frozen_baselines", "--data.base=base", "--model.classifiers.window.start=5"],
     "tuned": ["--config=frozen_baselines", "--data.base=base", "--data.tuning=tuning.csv"],
     "personal": ["--model.classifiers={personal: Personal}"],
-    "names": [PERSONAL, "--model.encoder.reads_names=true"],
+    "names": [PERSONAL, "--model.encoder.reads_names=true", f"--data.vocabulary={COMMON_NAMES}"],
     "simsiam": [MOVING, "--model.ssl=test_pinned.ExactSimSiam"],
     "barlow": [MOVING, "--model.ssl=test_pinned.ExactBarlowTwins", "--config=reduced"],
 }

@@ -7,7 +7,6 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from pf_lightning.cli import main
 from pf_lightning.encoders import Embedder, TimmEncoder
-from pf_lightning.learning.streams import Stream
 
 pytestmark = pytest.mark.pretrained
 
@@ -23,10 +22,10 @@ def test_nearest_matches_the_reference_and_scikit_learn(food_photos, tmp_path):
     )
     embedder, expected = Embedder(TimmEncoder()), []
     for pattern in read_diary(food_photos / "patterns.csv").patterns.values():
-        stream = Stream.of(pattern, embedder)
+        features = embedder.embed_photos([record.photo for record in pattern])
         labels = [record.label for record in pattern]
-        oracle = KNeighborsClassifier(len(pattern), metric="cosine").fit(stream.features, labels)
-        ranked = oracle.kneighbors(stream.features, return_distance=False)
+        oracle = KNeighborsClassifier(len(pattern), metric="cosine").fit(features, labels)
+        ranked = oracle.kneighbors(features, return_distance=False)
         expected += ["", *(labels[row[row < step][0]] for step, row in enumerate(ranked) if step)]
     assert list(read(tmp_path / "predictions.csv").prediction) == expected
 

@@ -2,7 +2,11 @@ import openpyxl
 import pytest
 
 from pf_lightning.core.errors import InputError
-from pf_lightning.data.vocabulary import FoodList, read_aliases, read_food_list, read_vocabulary, shipped_vocabulary
+from pf_lightning.data.vocabulary import FoodList, read_aliases, read_food_list, shipped_food_list
+
+
+def read_vocabulary(path):
+    return list(read_food_list(path))
 
 
 def saved(tmp_path, content, name="file.txt"):
@@ -12,13 +16,14 @@ def saved(tmp_path, content, name="file.txt"):
 
 
 def test_the_shipped_vocabulary_spans_cuisines():
-    names = shipped_vocabulary()
-    assert len(names) > 600
+    names = shipped_food_list()
+    assert len(set(map(names.key, names))) > 2000
+    assert names.key("steak tartare") == names.key("beef_tartare") != names.key("steak")
     assert {"dal", "injera", "pho", "tacos", "borscht", "coffee"} <= set(names)
 
 
 def test_a_vocabulary_as_people_save_it(tmp_path):
-    path = saved(tmp_path, "\ufeffApple pie\r\n\r\n  rice, fried \r\napple_pie\r\n饺子")
+    path = saved(tmp_path, "\ufeff```text\r\nApple pie\r\n\r\n  rice, fried \r\napple_pie\r\n饺子\n```")
     assert read_vocabulary(path) == ["Apple pie", "rice, fried", "饺子"]
 
 

@@ -1,7 +1,7 @@
 """The base class of classifiers, and what they are given and give back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar, Literal
@@ -24,11 +24,24 @@ class Query:
     Attributes:
         feature: Unit length, under the encoder's current weights.
         pretrained_feature: The same under the pretrained weights, which the base set and names were embedded with.
+        regions: Under a frozen encoder that has them: the feature of all the food in the photo, then of parts of it.
     """
 
     feature: Tensor
     pretrained_feature: Tensor
     eaten_at: datetime | None = None
+    regions: Tensor | None = None
+
+    @classmethod
+    def of(cls, features: Tensor, eaten_at: datetime | None = None) -> "Query":
+        """Under a frozen encoder, from one feature or from all that `Embedder.look` gives."""
+        whole, regions = (features, features[:0]) if features.ndim == 1 else (features[0], features[1:])
+        return cls(whole, whole, eaten_at, regions if len(regions) else None)
+
+    @property
+    def look(self) -> Tensor:
+        """The feature of the food, or failing that of the whole photo."""
+        return self.feature if self.regions is None else self.regions[0]
 
 
 @dataclass(frozen=True)
@@ -40,12 +53,14 @@ class Scores:
             probabilities too. With one food a photo they sum to 1 with it.
         size: How many of the best foods are predicted to be in the photo. Where a classifier leaves that open, the
             learner puts the person's usual number.
+        same_food: Gives equal keys to labels that are one food, such as a listed food's synonyms.
     """
 
     labels: Sequence[str]
     values: Tensor
     unknown: float | None = None
     size: int | None = None
+    same_food: Callable[[str], str] = food_key
 
     @classmethod
     def nothing(cls, unknown: float | None = None) -> "Scores":
@@ -66,8 +81,9 @@ class Scores:
 
     def position(self, label: str) -> int | None:
         """The food's index in `labels`, or None if it is no candidate."""
-        keys = list(map(food_key, self.labels))
-        return keys.index(food_key(label)) if food_key(label) in keys else None
+        key = self.same_food(label)
+        same = [place for place, other in enumerate(map(self.same_food, self.labels)) if other == key]
+        return max(same, key=self.values.numpy().__getitem__, default=None)
 
     def rank(self, label: str) -> int | None:
         """The food's place from 1, or None if it is no candidate."""

@@ -1,5 +1,8 @@
 """Using an adapted encoder without giving up the pretrained one."""
 
+from dataclasses import replace
+
+import torch
 import torch.nn.functional as F
 
 from pf_lightning.classifiers.base import Candidates, Query, Scores
@@ -28,7 +31,10 @@ class BlendedPersonal(Personal):
         if memory.pretrained is None:
             return adapted
         feature = query.pretrained_feature
-        original = super().predict(Query(feature, feature, query.eaten_at), memory.pretrained)
+        original = super().predict(Query.of(feature, query.eaten_at), memory.pretrained)
         before, after = (F.pad(scores.values, (0, 1), value=scores.unknown) for scores in (original, adapted))
-        blend = F.normalize(before ** (1 - self.share) * after**self.share, p=1, dim=0)
-        return Scores(adapted.labels, blend[:-1], float(blend[-1]))
+        blend = before ** (1 - self.share) * after**self.share
+        # Probabilities that sum to 1 still do. Those of a meal sum to its expected number of foods.
+        blend = F.normalize(blend, p=1, dim=0) * torch.lerp(before.sum(), after.sum(), self.share)
+        blend = blend.clamp(max=1)
+        return replace(original, values=blend[:-1], unknown=float(blend[-1]))

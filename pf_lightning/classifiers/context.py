@@ -11,6 +11,7 @@ from pf_lightning.core.labels import food_key
 from pf_lightning.core.memory import Memory
 from pf_lightning.core.uncopied import Uncopied
 from pf_lightning.data.sources import Prior
+from pf_lightning.data.vocabulary import Food, FoodList
 from pf_lightning.encoders import Embedder
 
 
@@ -21,13 +22,13 @@ class Context(Uncopied):
     Attributes:
         embedder: The pretrained encoder.
         base: The base set, as a memory of its photos, with aliases applied.
-        vocabulary: The user's food names, or None where they gave none.
+        vocabulary: The user's food list, or None where they gave none.
         aliases: The diary's label for a base class or vocabulary name, by the name's `food_key`.
     """
 
     embedder: Embedder
     base: Memory | None = None
-    vocabulary: Sequence[str] | None = None
+    vocabulary: FoodList | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -38,6 +39,14 @@ class Context(Uncopied):
         labels = [context.label_for(name) for name, photos in prior.base.items() for _ in photos]
         features = embedder.embed_photos([photo for photos in prior.base.values() for photo in photos])
         return replace(context, base=Memory.of(features, labels))
+
+    def same_food(self, label: str) -> str:
+        """Like `food_key`, and the same for all the names and the code of a food on the user's list."""
+        return self.vocabulary.key(label) if self.vocabulary else food_key(label)
+
+    def listed(self, label: str) -> Food | None:
+        """The label's food on the user's list."""
+        return self.vocabulary.find(label, self.aliases) if self.vocabulary else None
 
     def label_for(self, name: str) -> str:
         return self.aliases.get(food_key(name), name)

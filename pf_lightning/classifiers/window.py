@@ -1,6 +1,7 @@
 """The paper's sliding window."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
@@ -42,7 +43,7 @@ class SlidingWindow(Classifier):
         single = self.base.predict(query, memory)
         records, k = len(memory), self.k
         if records + 1 < self.start or records < k:
-            return Scores(single.labels, single.values)
+            return replace(single, unknown=None)
         current = torch.cat([memory.features[records - k + 1 :], query.feature[None]])
         cosines = current @ memory.features.T
         # The cosine of two windows of unit vectors is the mean along a diagonal of the photos' cosines.
@@ -51,7 +52,7 @@ class SlidingWindow(Classifier):
         lowest = min(value for value in best if value > -torch.inf)
         foods = (memory.index.get(food_key(label)) for label in single.labels)
         window = torch.tensor([lowest if food is None else max(best[food], lowest) for food in foods])
-        return Scores(single.labels, single.values + self.alpha * window)
+        return replace(single, values=single.values + self.alpha * window, unknown=None)
 
     def learn(self, memory: Memory) -> None:
         self.base.learn(memory)

@@ -55,12 +55,14 @@ def main(arguments: list[str]) -> int:
 
 def _table(photos: Sequence[Path], answers: Sequence[Suggestions]) -> pd.DataFrame:
     """A row a photo. A classifier that is not calibrated has no columns of probabilities."""
-    rows = []
+    rows, coded = [], any(suggestion.code for suggestions in answers for suggestion in suggestions)
     for photo, suggestions in zip(photos, answers, strict=True):
         row: dict[str, object] = {"image": os.fsencode(photo).decode(errors="backslashreplace"), "label": ""}
         for place, suggestion in enumerate(suggestions, 1):
             suffix = f"_{place}" if place > 1 else ""
             row |= {f"label{suffix}": suggestion.label, f"probability{suffix}": suggestion.probability}
+            if coded:
+                row |= {f"food_code{suffix}": suggestion.code or "", f"food_name{suffix}": suggestion.name or ""}
         rows.append(row | {"unknown": suggestions.unknown})
     return pd.DataFrame(rows).dropna(axis="columns", how="all")
 

@@ -51,4 +51,6 @@ def parse_call(parser: Parser, arguments: list[str]) -> Call:
     data = options.data
     chosen = Options(classifier=options.classifier, weights=options.weights or weights, device=options.device)
     chosen |= Options(vocabulary=data.vocabulary, aliases=data.aliases, base=data.base)
-    return Call(options, paths[0], paths[1:], [*configs, {"data.skip_bad_photos": data.skip_bad_photos}], chosen)
+    chosen |= Options(closed_list=data.get("closed_list") or None)
+    passed_on = {f"data.{name}": data[name] for name in ("skip_bad_photos", "tuning") if data.get(name) is not None}
+    return Call(options, paths[0], paths[1:], [*configs, passed_on], chosen)

@@ -43,7 +43,7 @@ def check_ssl_method(method: SSLMethod, encoder: Encoder | None = None) -> None:
             adapter = Adapter(embedder.encoder, method, RandomDualInstance(), Schedule(4, "last"), 0, CPU)
             for position, record in enumerate(records[:known]):
                 adapter.see(record.photo.path)
-                adapter.tell(position, record.label)
+                adapter.tell(position, record.foods)
             return adapter
 
         with found.trying("when its views are drawn"):

@@ -1,11 +1,13 @@
 """What one person has eaten."""
 
+import copy
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from pf_lightning.core.labels import food_key
@@ -48,6 +50,7 @@ class Memory:
         records_of: Each food's record positions, oldest first.
         times: Each record's time, if it has one.
         photos: Each record's photo, numbered from 0. A photo of several foods has a record for each.
+        regions: Each record's photo's regions, as in `Query`, or None.
         pretrained: Where the encoder moves, the same records under its pretrained weights.
     """
 
@@ -57,6 +60,7 @@ class Memory:
         self.records_of: list[list[int]] = []
         self.times: list[datetime | None] = []
         self.photos: list[int] = []
+        self.regions: list[Tensor | None] = []
         self.pretrained: Memory | None = None
         self._features = GrowingRows(torch.float32)
         self._foods = GrowingRows(torch.long)
@@ -64,6 +68,8 @@ class Memory:
         self._hours = GrowingRows(torch.float32)
         self._sums = GrowingRows(torch.float32)
         self._counts = GrowingRows(torch.float32)
+        self._looks, self._look_sums = GrowingRows(torch.float32), GrowingRows(torch.float32)
+        self._with_regions = 0
 
     def __len__(self) -> int:
         return len(self.times)
@@ -99,11 +105,18 @@ class Memory:
         return self._counts.rows
 
     @property
-    def usual_size(self) -> int:
-        """The person's mean number of foods a photo, rounded."""
-        return round(len(self) / (self.photos[-1] + 1)) if self.photos else 1
+    def mean_size(self) -> float:
+        """The person's mean number of foods a photo."""
+        return len(self) / (self.photos[-1] + 1) if self.photos else 1.0
 
-    def add(self, feature: Tensor, label: str, eaten_at: datetime | None = None, same_photo: bool = False) -> None:
+    def add(
+        self,
+        feature: Tensor,
+        label: str,
+        eaten_at: datetime | None = None,
+        same_photo: bool = False,
+        regions: Tensor | None = None,
+    ) -> None:
         """With `same_photo`, this is a further food of the photo before."""
         self.photos.append(self.photos[-1] + (not same_photo) if self.photos else 0)
         food = self.index.setdefault(food_key(label), len(self.labels))
@@ -121,6 +134,37 @@ class Memory:
         self._instants.append(instant)
         self._hours.append(hour)
         self.times.append(eaten_at)
+        self.regions.append(regions)
+        self._with_regions += regions is not None
+        if self._with_regions:
+            self._keep_looks()
+
+    def _keep_looks(self) -> None:
+        for row in range(len(self._looks.rows), len(self)):
+            self._looks.append(self.features[row] if (own := self.regions[row]) is None else own[0])
+            if (food := int(self.foods[row])) == len(self._look_sums.rows):
+                self._look_sums.append(torch.zeros_like(self.features[row]))
+            self._look_sums.rows[food].add_(self._looks.rows[row])
+
+    def looks(self, feature: Tensor, look: Tensor) -> "Memory":
+        """This memory with the food in each photo in place of the whole photo, for a new photo's `feature` and `look`.
+
+        A record with no regions is moved by the usual difference between the two, so that it is not at a disadvantage.
+        """
+        if not self._with_regions:
+            return self if torch.equal(feature, look) or not len(self) else self._with(self.features + look - feature)
+        view = copy.copy(self)
+        view._features, view._sums = self._looks, self._look_sums
+        if self._with_regions == len(self):
+            return view
+        difference = (view.sums.sum(0) - self.sums.sum(0) + look - feature) / (self._with_regions + 1)
+        return self._with(view.features + torch.tensor([own is None for own in self.regions])[:, None] * difference)
+
+    def _with(self, features: Tensor) -> "Memory":
+        view = copy.copy(self)
+        view._features, view._sums = copy.deepcopy((self._features, self._sums))
+        view.replace_features(F.normalize(features))
+        return view
 
     def replace_features(self, features: Tensor) -> None:
         """Take every record's feature anew, after the encoder has moved."""
@@ -146,11 +190,18 @@ class Memory:
 
     @classmethod
     def of(
-        cls, features: Tensor, labels: Sequence[str], times: Sequence[datetime | None] = (), photos: Sequence[int] = ()
+        cls,
+        features: Tensor | Sequence[Tensor],
+        labels: Sequence[str],
+        times: Sequence[datetime | None] = (),
+        photos: Sequence[int] = (),
+        regions: Sequence[Tensor | None] = (),
     ) -> "Memory":
         memory = cls()
         for row, record in enumerate(zip(features, labels, times or [None] * len(labels), strict=True)):
-            memory.add(*record, same_photo=0 < row < len(photos) and photos[row] == photos[row - 1])
+            memory.add(
+                *record, 0 < row < len(photos) and photos[row] == photos[row - 1], regions[row] if regions else None
+            )
         return memory
 
     def state_dict(self) -> dict[str, Any]:
@@ -162,6 +213,6 @@ class Memory:
         }
 
     @classmethod
-    def from_state_dict(cls, state: dict[str, Any]) -> "Memory":
+    def from_state_dict(cls, state: dict[str, Any], regions: Sequence[Tensor | None] = ()) -> "Memory":
         times = [time and datetime.fromisoformat(time) for time in state["times"]]
-        return cls.of(state["features"].cpu(), state["labels"], times, state["photos"])
+        return cls.of(state["features"].cpu(), state["labels"], times, state["photos"], regions)

@@ -66,12 +66,11 @@ def _check_listed(rows: list[Row], options: DataOptions, problems: Problems) -> 
         raise InputError("`data.closed_list` needs the list: give it as `data.vocabulary`")
     foods = read_food_list(options.vocabulary)
     aliases = {} if options.aliases is None else read_aliases(options.aliases)
-    settled = {food_key(label) for name, label in aliases.items() if foods.find(name)}
+    settled = set()
     for row in rows:
         for label in foods_of([row], options.food_separator):
-            if food_key(label) not in settled and not foods.find(label):
-                nearest = ", ".join(map(repr, foods.nearest(label)))
-                problems.add(row.file, row.number, f"label {label!r} is not in the food list. The nearest: {nearest}")
+            if food_key(label) not in settled and (refusal := foods.refusal(label, aliases)):
+                problems.add(row.file, row.number, refusal)
             settled.add(food_key(label))
 
 

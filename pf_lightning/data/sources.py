@@ -13,7 +13,7 @@ from pf_lightning.data.diary import read_diary
 from pf_lightning.data.options import DataOptions
 from pf_lightning.data.problems import diary_problems
 from pf_lightning.data.records import Diary, Record
-from pf_lightning.data.vocabulary import read_aliases, read_vocabulary
+from pf_lightning.data.vocabulary import FoodList, read_aliases, read_food_list
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,16 @@ class Prior:
     """What a method may know before anyone starts. `Context` documents the fields."""
 
     base: Mapping[str, Sequence[PhotoFile]] | None = None
-    vocabulary: Sequence[str] | None = None
+    vocabulary: FoodList | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, options: DataOptions) -> "Prior":
-        vocabulary = None if options.vocabulary is None else read_vocabulary(options.vocabulary)
+        vocabulary = None if options.vocabulary is None else read_food_list(options.vocabulary)
         aliases = {} if options.aliases is None else read_aliases(options.aliases)
-        base = None if options.base is None else read_collection(options.base, options.skip_bad_photos)
+        if options.base is None:
+            return cls(None, vocabulary, aliases)
+        base = read_collection(options.base, options.skip_bad_photos, problems=diary_problems(options.all_problems))
         return cls(base, vocabulary, aliases)
 
 

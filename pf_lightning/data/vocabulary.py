@@ -1,10 +1,10 @@
 """Food lists, and what a diary calls their foods."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rapidfuzz import fuzz, process
 
@@ -15,7 +15,6 @@ from pf_lightning.data.problems import Problems
 from pf_lightning.data.sheets import TABLE_SUFFIXES, Line, Sheet, read_sheets
 from pf_lightning.data.tables import Row, about_file, find_header, no_header, read_rows
 
-_SHIPPED = Path(__file__).with_name("vocabulary.txt")
 _OTHER_HEADINGS = ("foodname", "food", "foods", "names", "dish", "dishes", "label", "description")
 _NEAREST = 3
 
@@ -26,7 +25,7 @@ class Food(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FoodList:
+class FoodList(Sequence[str]):
     """Names, each with its code or None. The names of one code are one food, and the first is its main name.
 
     A name listed twice keeps its first spelling.
@@ -49,21 +48,48 @@ class FoodList:
     def of(cls, names: Iterable[str]) -> "FoodList":
         return cls(tuple(map(Food, names)))
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [name for name, _ in self.entries]
 
-    def find(self, label: str) -> Food | None:
-        """The main name and the code of the food that has `label` as a name or, failing that, as its code."""
-        return self._foods.get(food_key(label))
+    @cached_property
+    def main_names(self) -> list[str]:
+        return list(dict.fromkeys(map(self.main_name, self.names)))
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.names[index]
+
+    def find(self, label: str, aliases: Mapping[str, str] | None = None) -> Food | None:
+        """The main name and the code of the food that has `label` as a name, or else as its code or its alias."""
+        key = food_key(label)
+        names = (name for name, own in (aliases or {}).items() if food_key(own) == key)
+        return self.by_key.get(key) or next(filter(None, map(self.find, names)), None)
+
+    def main_name(self, label: str) -> str:
+        """A label outside the list stays as it is."""
+        return (self.find(label) or Food(label)).name
+
+    def key(self, label: str) -> str:
+        """Like `food_key`, and the same for all the names and the code of a listed food."""
+        return food_key(self.main_name(label))
 
     def nearest(self, label: str) -> list[str]:
         """The few names that are spelt most like `label`."""
         found = process.extract(label, self.names, scorer=fuzz.WRatio, processor=food_key, limit=_NEAREST)
         return [name for name, *_ in found]
 
+    def refusal(self, label: str, aliases: Mapping[str, str]) -> str | None:
+        """Why a closed list does not take the label, if it does not."""
+        if self.find(label, aliases):
+            return None
+        return f"label {label!r} is not in the food list. The nearest: {', '.join(map(repr, self.nearest(label)))}"
+
     @cached_property
-    def _foods(self) -> dict[str, Food]:
+    def by_key(self) -> dict[str, Food]:
+        """Each food, by the `food_key` of its code and of each of its names."""
         by_code: dict[str, Food] = {}
         by_name = {
             food_key(name): by_code.setdefault(food_key(code), Food(name, code)) if code else Food(name)
@@ -92,14 +118,16 @@ def read_food_list(path: str | Path) -> FoodList:
     return FoodList(tuple(entries))
 
 
-def read_vocabulary(path: str | Path) -> list[str]:
-    """All the names of a food list."""
-    return read_food_list(path).names
+@cache
+def shipped_food_list() -> FoodList:
+    """Everyday foods of the world. A food's code is its main name."""
+    return read_food_list(Path(__file__).with_name("foods.csv"))
 
 
-def shipped_vocabulary() -> list[str]:
-    """Common dishes, drinks and snacks across cuisines, in English."""
-    return read_vocabulary(_SHIPPED)
+@cache
+def common_names() -> list[str]:
+    """The fixed set of names against which photos and other names are read. Fitted weights depend on it."""
+    return Path(__file__).with_name("common_names.txt").read_text(encoding="utf-8").splitlines()
 
 
 def read_aliases(path: str | Path) -> dict[str, str]:

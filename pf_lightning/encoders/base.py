@@ -81,6 +81,9 @@ class Encoder(nn.Module, ABC):
     reads_names = False
     """Whether `embed_names` puts food names in the space of the photos."""
 
+    regions = 0
+    """How many regions of a photo `look` gives beside the whole."""
+
     commit: str | None = None
     """The revision on the hub that its files came from."""
 
@@ -106,6 +109,15 @@ class Encoder(nn.Module, ABC):
     @abstractmethod
     def forward(self, images: Tensor) -> Tensor:
         """(batch, 3, size, size) normalised floats to (batch, dim)."""
+
+    def look(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """For an encoder that sets `regions`: what it makes of the images, and where to look again.
+
+        Returns:
+            (batch, 1 + regions, dim): what `forward` gives, then all of the food, then parts of it.
+            (batch, 4): left, top, right and bottom of a close-up, as shares of the image; (0, 0, 1, 1) for none.
+        """
+        raise NotImplementedError
 
     def embed_names(self, texts: Sequence[str], device: torch.device, dtype: torch.dtype) -> Tensor:
         """(texts, dim), for an encoder that sets `reads_names`. A row must not depend on the other texts."""

@@ -10,7 +10,7 @@ from pf_lightning.files.cache import make_private, read_entry, write_entry
 from pf_lightning.files.digests import digest
 from pf_lightning.files.folders import cache_root
 
-# Raise this whenever decoding or preprocessing changes what the network sees.
+# Raise this whenever decoding or preprocessing changes what the network sees, or a photo's regions change.
 _VERSION = 2
 
 

@@ -4,25 +4,30 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor, nn
+from torchvision.transforms.v2.functional import pil_to_tensor
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.core.uncopied import Uncopied
-from pf_lightning.data.photos import load_photo
+from pf_lightning.data.photos import decode_photo, load_photo
 from pf_lightning.encoders.base import Encoder
 from pf_lightning.encoders.cache import FeatureCache
 from pf_lightning.encoders.graph import frozen_copy
 from pf_lightning.encoders.hardware import autocast, choose_device, chunk_size, compute_dtype
 from pf_lightning.encoders.names import NameVectors
+from pf_lightning.encoders.regions import WHOLE_FRAME
 from pf_lightning.encoders.space import FeatureSpace, StoredSpace, format_1_fingerprint
 from pf_lightning.files.terminal import track
 
+PhotoSource = str | Path | bytes | Image.Image
 _CHUNKS_DECODED_TOGETHER = 8
 
 
@@ -53,41 +58,78 @@ class Embedder(Uncopied):
                 "their weights or preprocessing differ, so features cannot be compared"
             )
 
-    def embed(self, photo: str | Path | bytes | Image.Image) -> Tensor:
-        """One photo's feature. Nothing is written to the cache."""
-        return self.encoder.finish(self._run(self._pixels(photo)[None]))[0]
+    def could_give(self, features: Tensor) -> bool:
+        """Whether they have the shape of what `look` gives, with or without the regions."""
+        return features.shape[1] == self.encoder.dim and len(features) in (1, 1 + self.encoder.regions)
+
+    def embed(self, photo: PhotoSource) -> Tensor:
+        """One whole photo's feature. Nothing is written to the cache."""
+        return self.encoder.finish(self._run(self._pixels(photo)[None])[0][:, 0])[0]
+
+    def look(self, photo: PhotoSource, name: str = "the photo") -> Tensor:
+        """(1 + regions, dim): the whole photo's feature, then its regions'. Nothing is written to the cache.
+
+        `name` stands for a file's bytes in errors.
+        """
+        side = self.encoder.preprocessing.short_side
+        picture = decode_photo(photo, name, side) if isinstance(photo, bytes) else photo
+        return self._features(next(self._looked_at(self._pixels(picture)[None], [photo])))
 
     def embed_photos(self, photos: Sequence[PhotoFile], workers: int = 0) -> Tensor:
-        """(photos, dim), embedding each distinct photo at most once, through the disk cache.
+        """(photos, dim): the whole photos' features from `look_at`, without holding their regions."""
+        features = {key: own[0].clone() for key, own in self.looks(photos, workers)}
+        return torch.stack([features[photo.digest] for photo in photos])
+
+    def look_at(self, photos: Sequence[PhotoFile], workers: int = 0) -> Tensor:
+        """(photos, 1 + regions, dim), embedding each distinct photo at most once, through the disk cache.
 
         Args:
             photos: From the diary or collection reader.
             workers: Decoding threads; 0 is as many as torch uses.
         """
-        features = {key: self.encoder.finish(output[None])[0] for key, output in self.fill_cache(photos, workers)}
+        features = dict(self.looks(photos, workers))
         return torch.stack([features[photo.digest] for photo in photos])
 
-    def fill_cache(self, photos: Sequence[PhotoFile], workers: int = 0) -> Iterator[tuple[str, Tensor]]:
-        """Yield each distinct photo's digest and the network's output, holding only a few at a time."""
+    def looks(self, photos: Sequence[PhotoFile], workers: int = 0) -> Iterator[tuple[str, Tensor]]:
+        """Yield each distinct photo's digest and features, holding only a few at a time."""
         missing = []
         for photo in {photo.digest: photo for photo in photos}.values():
             if (output := self._cache.get(photo.digest)) is None:
                 missing.append(photo)
             else:
-                yield photo.digest, output
+                yield photo.digest, self._features(output)
         outputs = track(self._outputs([photo.path for photo in missing], workers), "photos", len(missing))
         for output, photo in zip(outputs, missing, strict=True):
-            self._cache.put(photo.digest, output)
-            yield photo.digest, output
+            self._cache.put(photo.digest, output.flatten())
+            yield photo.digest, self._features(output)
 
     def _outputs(self, paths: Sequence[Path], workers: int) -> Iterator[Tensor]:
         size = chunk_size(self.device)
         group = size * _CHUNKS_DECODED_TOGETHER
         with ThreadPoolExecutor(workers or torch.get_num_threads()) as pool:
             for start in range(0, len(paths), group):
-                for chunk in torch.stack(list(pool.map(self._pixels, paths[start : start + group]))).split(size):
+                decoded = torch.stack(list(pool.map(self._pixels, paths[start : start + group])))
+                for first, chunk in zip(count(start, size), decoded.split(size)):
                     # Kernels round differently for each batch shape, so every batch has the same one.
-                    yield from self._run(F.pad(chunk, (0, 0, 0, 0, 0, 0, 0, size - len(chunk))))[: len(chunk)]
+                    padded = F.pad(chunk, (0, 0, 0, 0, 0, 0, 0, size - len(chunk)))
+                    yield from self._looked_at(padded, paths[first : first + len(chunk)])
+
+    def _looked_at(self, pixels: Tensor, photos: Sequence[PhotoSource]) -> Iterator[Tensor]:
+        """Where the food is small in the frame, its regions come from a second pass over it alone."""
+        outputs, boxes = self._run(pixels)
+        for photo, own, (left, top, right, bottom) in zip(photos, outputs, boxes.tolist(), strict=False):
+            if (left, top, right, bottom) != WHOLE_FRAME:
+                steps = self.encoder.preprocessing
+                whole = load_photo(photo, round(steps.short_side / min(right - left, bottom - top)))
+                box = (left * whole.width, top * whole.height, right * whole.width, bottom * whole.height)
+                close_up = pil_to_tensor(whole.resize((steps.size, steps.size), steps.resample, box))
+                own[1:] = self._run(close_up[None])[0][0, 1:]
+            yield own
+
+    def _features(self, outputs: Tensor) -> Tensor:
+        features = self.encoder.finish(outputs.view(1 + self.encoder.regions, -1))
+        features[1:] = features[1:].half()  # as states keep them
+        return features
 
     @cached_property
     def _format_1_fingerprint(self) -> str:
@@ -96,22 +138,32 @@ class Embedder(Uncopied):
     @cached_property
     def _cache(self) -> FeatureCache:
         """It holds the network's outputs, to which the power is applied afterwards."""
-        layers = (type(self.encoder).__qualname__, repr(self.encoder), self.encoder.plain_settings)
+        layers = (
+            type(self.encoder).__qualname__,
+            repr(self.encoder),
+            self.encoder.plain_settings,
+            self.encoder.regions,
+        )
         return FeatureCache((astuple(replace(self.space, power=1.0)), layers), self.device, self.dtype)
 
     @cached_property
     def _network(self) -> nn.Module:
         return frozen_copy(self.encoder, self.device, self.dtype)
 
-    def _pixels(self, photo: str | Path | bytes | Image.Image) -> Tensor:
+    def _pixels(self, photo: PhotoSource) -> Tensor:
         preprocessing = self.encoder.preprocessing
         return preprocessing.pixels(load_photo(photo, min_side=preprocessing.short_side))
 
     @torch.no_grad()
-    def _run(self, pixels: Tensor) -> Tensor:
-        network = self._network
+    def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """What `Encoder.look` gives, also for an encoder that has no regions."""
+        network: Any = self._network
+        images = self.encoder.preprocessing.normalise(pixels.to(self.device))
         with autocast(self.device, self.dtype):
-            outputs = network(self.encoder.preprocessing.normalise(pixels.to(self.device))).float().cpu()
+            if self.encoder.regions:
+                outputs, boxes = network.look(images)
+            else:
+                outputs, boxes = network(images)[:, None], torch.tensor(WHOLE_FRAME).expand(len(images), -1)
         if not outputs.isfinite().all():
             raise InputError(f"{self.encoder.name} gives features that are not finite: its weights are damaged")
-        return outputs
+        return outputs.float().cpu(), boxes.cpu()

@@ -17,6 +17,7 @@ from pf_lightning.encoders.base import Encoder, Preprocessing
 from pf_lightning.encoders.hardware import Precision, autocast
 from pf_lightning.encoders.hub import ModelFiles, fetch, loading
 from pf_lightning.encoders.imports import without_wandb
+from pf_lightning.encoders.regions import REGIONS, close_ups, foodness, region_weights
 from pf_lightning.encoders.weights import load_network, read_weights
 from pf_lightning.files.digests import digest, file_digest
 
@@ -50,6 +51,7 @@ class SiglipEncoder(Encoder):
         preprocessing = Preprocessing(network.config.image_size, None, half, half, Image.Resampling.BILINEAR)
         super().__init__(files.name, network.config.hidden_size, preprocessing, precision)
         self.network = network
+        self.regions = REGIONS if type(self).forward is SiglipEncoder.forward else 0  # They must suit the whole.
         self._text, self.commit = _TextTower(files), files.revision
         self.declare_published(self.text_model if files.revision and not weights else None)
 
@@ -59,6 +61,20 @@ class SiglipEncoder(Encoder):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(pixel_values=images).pooler_output
+
+    def look(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self.network(pixel_values=images)
+        food = foodness(outputs.last_hidden_state, self._text.identity if self.commit else "")
+        regions = self.pool(outputs.last_hidden_state, region_weights(food))
+        return torch.cat([outputs.pooler_output[:, None], regions], 1), close_ups(food)
+
+    def pool(self, tokens: Tensor, weights: Tensor) -> Tensor:
+        """The model's own pooling head, with its attention weighted by each row of (batch, regions, tokens) in turn."""
+        head = self.network.head
+        mask = weights.log().repeat_interleave(head.attention.num_heads, 0)
+        probes = head.probe.expand(*weights.shape[:2], -1)
+        pooled = head.attention(probes, tokens, tokens, attn_mask=mask, need_weights=False)[0]
+        return pooled + head.mlp(head.layernorm(pooled))
 
     def embed_names(self, texts: Sequence[str], device: torch.device, dtype: torch.dtype) -> Tensor:
         return self._text.embed(texts, device, dtype)

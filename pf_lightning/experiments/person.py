@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -15,16 +16,24 @@ from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import Checkpoint, LambdaCallback
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
+from pf_lightning.classifiers import Context
 from pf_lightning.core.errors import InputError, TrainingError
 from pf_lightning.core.labels import food_key
 from pf_lightning.core.seeding import seeded
 from pf_lightning.data.records import Record
 from pf_lightning.data.sources import Prior
+from pf_lightning.data.vocabulary import Food
 from pf_lightning.encoders import Embedder
 from pf_lightning.encoders.hardware import Precision
 from pf_lightning.encoders.weights import read_checkpoint, write_weights
 from pf_lightning.experiments.config import instantiate
-from pf_lightning.experiments.tables import DIAGNOSTIC_COLUMNS, PREDICTION_COLUMNS, food_list, without_scores
+from pf_lightning.experiments.tables import (
+    DIAGNOSTIC_COLUMNS,
+    LISTED_COLUMNS,
+    PREDICTION_COLUMNS,
+    food_list,
+    without_scores,
+)
 from pf_lightning.files.folders import relative_path
 from pf_lightning.files.terminal import say
 from pf_lightning.learning.method import Method, PreparedMethod
@@ -101,7 +110,7 @@ class PersonRunner:
         if task.encoder_file and module.adapter is not None:
             write_weights(task.encoder_file, module.encoder, getattr(module.encoder, "description", {}))
         diagnostics = pd.DataFrame(module.diagnostics, columns=list(DIAGNOSTIC_COLUMNS)).assign(person=task.person)
-        predictions = prediction_table(module.outcomes, task.diary_folder)
+        predictions = prediction_table(module.outcomes, task.diary_folder, self.prepared.context)
         return Finished(task.person, predictions, diagnostics, time.monotonic() - started)
 
     def _trainer(self, own: list[Callback]) -> Trainer:
@@ -128,20 +137,29 @@ def _sound_checkpoint(task: Task) -> Path | None:
     return task.checkpoint
 
 
-def prediction_table(outcomes: Sequence[Outcome], diary_folder: Path) -> pd.DataFrame:
+def prediction_table(outcomes: Sequence[Outcome], diary_folder: Path, context: Context) -> pd.DataFrame:
     """One person's rows of `predictions.csv`."""
     # A base class or vocabulary name takes the spelling that the person gives it.
     spelling = {food_key(food): food for outcome in reversed(outcomes) for food in outcome.record.foods}
     images = {path: relative_path(path, diary_folder) for path in {outcome.record.photo.path for outcome in outcomes}}
-    rows = []
+    rows, listed = [], cache(context.listed)
     for outcome in outcomes:
         record = outcome.record
         right = {food_key(food): food for food in record.foods}
         meal = [right.get(food_key(food)) or spelling.get(food_key(food), food) for food in outcome.meal]
         own = {"label": record.label, "prediction": meal[0] if meal else "", "image": images[record.photo.path]}
         own |= {"foods": food_list(record.foods), "predicted_foods": food_list(meal)}
+        for foods, columns in ((record.foods, LISTED_COLUMNS[:2]), (meal, LISTED_COLUMNS[2:])):
+            own |= dict(zip(columns, _codes_and_names([listed(food) for food in foods]), strict=True))
         scores = {"hit": outcome.rank == 1, "f1": outcome.f1, "ceiling": outcome.ceiling}
         rows.append(vars(record) | vars(outcome) | own | scores)
     table = pd.DataFrame(rows, columns=list(PREDICTION_COLUMNS)).astype(PREDICTION_COLUMNS)
     # A checkpoint of format 1 has answers for the resized copies, which it did not know as repeats.
     return without_scores(table, table["repeated_photo"] == 1)
+
+
+def _codes_and_names(foods: Sequence[Food | None]) -> tuple[str, str]:
+    """Each joined as a label is, with a dash where only some of the foods have one."""
+    cells = [food and food.code for food in foods], [food and food.name for food in foods]
+    codes, names = (" + ".join(cell or "–" for cell in own) if any(own) else "" for own in cells)
+    return codes, names

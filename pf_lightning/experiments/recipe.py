@@ -21,6 +21,7 @@ def run_recipe(runner: PersonRunner, config: dict[str, Any]) -> Recipe:
     """All but the encoder's feature space, which has a test of its own."""
     sources, embedder = runner.data.sources, runner.prepared.embedder
     base = {name: [photo.digest for photo in photos] for name, photos in (sources.prior.base or {}).items()}
+    foods = sources.prior.vocabulary
     files = dict(named_files(config["model"]["classifiers"], "model.classifiers"))
     settings = {
         # A part stands for itself by its class or its keys, so that one added, removed or switched off is a change.
@@ -35,7 +36,7 @@ def run_recipe(runner: PersonRunner, config: dict[str, Any]) -> Recipe:
         **{f"the diary of {person}": pattern_digest(records) for person, records in sources.diary.patterns.items()},
         "the tuning diary": sources.tuning and pattern_digest(sources.tuning.records()),
         "the base set": digest(base) if base else None,
-        "the vocabulary": sources.prior.vocabulary and digest(sources.prior.vocabulary),
+        "the vocabulary": digest([" = ".join(filter(None, food)) for food in foods.entries]) if foods else None,
         "the alias file": digest(sources.prior.aliases),
         "the device": embedder.device.type,
         "the precision": precision_name(embedder.dtype),

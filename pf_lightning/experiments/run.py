@@ -114,7 +114,7 @@ def _results(runner: PersonRunner, tasks: Sequence[Task], threads: int) -> Gener
         # All cores fill the cache first, in full batches, so that a photo that two people share is embedded once.
         photos = [record.photo for task in tasks for record in task.pattern]
         with _torch_threads(config.threads or torch.get_num_threads()):
-            deque(runner.prepared.embedder.fill_cache(photos, config.data.num_workers), maxlen=0)
+            deque(runner.prepared.embedder.looks(photos, config.data.num_workers), maxlen=0)
     with progress("records", sum(lengths.values())) as reached, _torch_threads(threads):
         results: Iterator[Finished | Failed]
         if config.ray_address is not None:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pf_lightning.core.errors import InputError, first_line
 from pf_lightning.files.spreadsheet import unguard_cell
 
+LISTED_COLUMNS = ("food_code", "food_name", "predicted_code", "predicted_name")
 PREDICTION_COLUMNS = {
     "method": "str",
     "person": "str",
@@ -28,8 +29,9 @@ PREDICTION_COLUMNS = {
     "predicted_foods": "str",
     "f1": "float64",  # Empty where the record is not scored, and so is the ceiling.
     "ceiling": "float64",
+    **dict.fromkeys(LISTED_COLUMNS, "str"),
 }
-_SINCE_FORMAT_2 = {"foods", "predicted_foods", "f1", "ceiling"}
+_SINCE_FORMAT_2 = {"foods", "predicted_foods", "f1", "ceiling", *LISTED_COLUMNS}
 DIAGNOSTIC_COLUMNS = {"person": "str", "step": "int64", "loss": "float64", "spread": "float64", "drift": "float64"}
 TABLES = {"predictions.csv": PREDICTION_COLUMNS, "diagnostics.csv": DIAGNOSTIC_COLUMNS}
 
@@ -59,6 +61,7 @@ def without_scores(table: pd.DataFrame, repeated: ArrayLike) -> pd.DataFrame:
     """`table` with these rows as those of a repeated photo."""
     table = table.copy()
     blank = {"prediction": "", "predicted_foods": food_list([]), "hit": 0, "repeated_photo": 1, "rank": pd.NA}
+    blank |= {"predicted_code": "", "predicted_name": ""}
     for name, value in (blank | dict.fromkeys(("probability", "unknown", "f1", "ceiling"), np.nan)).items():
         table[name] = table[name].mask(repeated, value)
     return table
@@ -69,7 +72,7 @@ def _from_format_1(table: pd.DataFrame) -> pd.DataFrame:
     lists = {text: food_list([text] if text else []) for text in {*table["label"], *table["prediction"]}}
     table = table.assign(foods=table["label"].map(lists), predicted_foods=table["prediction"].map(lists))
     table = table.assign(f1=table["hit"].astype(float), ceiling=table["rank"].notna().astype(float))
-    return without_scores(table, table["repeated_photo"] == 1)
+    return without_scores(table.assign(**dict.fromkeys(LISTED_COLUMNS, "")), table["repeated_photo"] == 1)
 
 
 def flaw_in(predictions: pd.DataFrame) -> str | None:

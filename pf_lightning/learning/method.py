@@ -103,4 +103,4 @@ class PreparedMethod:
         method, adapter = self.method, None
         if method.ssl is not None:
             adapter = Adapter(method.encoder, method.ssl, method.sampler, method.schedule, seed, self.embedder.device)
-        return Learner(self.classifiers, adapter)
+        return Learner(self.classifiers, adapter, self.context.same_food)

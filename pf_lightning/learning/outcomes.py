@@ -44,6 +44,10 @@ class Outcome:
         return self.record.label
 
     @property
+    def repeated_photo(self) -> bool:
+        return self.record.repeated_photo
+
+    @property
     def f1(self) -> float:
         """Between the predicted and the right foods; NaN where the record is not scored."""
         return f1_score(set(map(food_key, self.meal)), set(map(food_key, scored_foods(self.record))))
@@ -64,13 +68,16 @@ def judge(learner: Learner, query: Query, record: Record) -> list[Outcome]:
     """Ask the learner, which has not yet been told the record's foods, and score each classifier."""
     # A photo logged before would find itself, in the memory or in the weights, so it is not asked about.
     answers = dict.fromkeys(learner.classifiers, Scores.nothing()) if record.repeated_photo else learner.answer(query)
-    first_time = any(food_key(food) not in learner.memory.index for food in record.foods)
+    first_time = not all(map(learner.knows, record.foods))
     outcomes = []
     for method, scores in answers.items():
         if scores.values.isnan().any():
             raise TrainingError(f"{method} gave scores that are not numbers at step {record.step}")
         probability = float(scores.values.max()) if scores.unknown is not None and scores.labels else None
         ranks = list(filter(None, map(scores.rank, record.foods)))
-        fared = (min(ranks, default=None), first_time, probability, scores.unknown, scores.meal, len(ranks))
-        outcomes.append(Outcome(record, method, scores.best, *fared))
+        # A right food that was named by a synonym is right under the record's own label.
+        own = {scores.same_food(food): food for food in record.foods}
+        meal = tuple(dict.fromkeys(own.get(scores.same_food(food), food) for food in scores.meal))
+        fared = (min(ranks, default=None), first_time, probability, scores.unknown, meal, len(ranks))
+        outcomes.append(Outcome(record, method, meal[0] if meal else None, *fared))
     return outcomes

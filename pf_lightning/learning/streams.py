@@ -1,11 +1,12 @@
 """Taking a learner through a pattern under a frozen encoder, for tuning, calibration and checks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
 
 from pf_lightning.classifiers import Classifier, Query
+from pf_lightning.core.labels import food_key
 from pf_lightning.core.memory import Memory
 from pf_lightning.data.records import Record
 from pf_lightning.encoders import Embedder
@@ -15,14 +16,14 @@ from pf_lightning.learning.outcomes import Outcome, judge, scored_foods
 
 @dataclass(frozen=True)
 class Stream:
-    """One person's records, with a row of `features` each."""
+    """One person's records, with what the encoder makes of each photo."""
 
     records: Sequence[Record]
-    features: Tensor
+    features: Tensor | Sequence[Tensor]
 
     @classmethod
     def of(cls, pattern: Sequence[Record], embedder: Embedder) -> "Stream":
-        return cls(pattern, embedder.embed_photos([record.photo for record in pattern]))
+        return cls(pattern, embedder.look_at([record.photo for record in pattern]))
 
     def shown_to(self, learner: Learner) -> Iterator[tuple[Query, Record]]:
         """Pauses at each record after the learner is shown its photo, and before it is told the foods."""
@@ -36,6 +37,6 @@ class Stream:
         learner = Learner({})
         return ((query, learner.memory, record) for query, record in self.shown_to(learner) if scored_foods(record))
 
-    def outcomes(self, prepared: Mapping[str, Classifier]) -> list[Outcome]:
-        learner = Learner(prepared)
+    def outcomes(self, prepared: Mapping[str, Classifier], same_food: Callable[[str], str] = food_key) -> list[Outcome]:
+        learner = Learner(prepared, same_food=same_food)
         return [outcome for query, record in self.shown_to(learner) for outcome in judge(learner, query, record)]

@@ -89,7 +89,7 @@ class PersonalFoodModule(LightningModule):
         self.learner = self._prepared.learner((self.seed, self.pattern[0].person))
         self.adapter = self.learner.adapter
         photos = [record.photo for record in self.pattern]
-        self.pretrained_features = self.embedder.embed_photos(photos, data.sources.options.num_workers)
+        self.pretrained_features = self.embedder.look_at(photos, data.sources.options.num_workers)
         self.accuracy = {name: CumulativeAccuracy() for name in self.learner.classifiers}
         self.outcomes: list[Outcome] = []
 

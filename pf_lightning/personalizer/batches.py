@@ -38,5 +38,9 @@ def find_photos(sources: Sequence[str], skip_bad_photos: bool) -> tuple[list[Pho
 def predict_all(
     me: Personalizer, photos: Sequence[PhotoFile], top_k: int, eaten_at: datetime | None
 ) -> list[Suggestions]:
-    features = zip(photos, me.embedder.embed_photos(photos), strict=True)
-    return [me.predict(Embedding.of(me.embedder, row, photo), top_k, eaten_at=eaten_at) for photo, row in features]
+    answers = {}
+    by_digest = {photo.digest: photo for photo in photos}
+    for digest, features in me.embedder.looks(photos):
+        embedding = Embedding.of(me.embedder, features, by_digest[digest])
+        answers[digest] = me.predict(embedding, top_k, eaten_at=eaten_at)
+    return [answers[photo.digest] for photo in photos]

@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -31,31 +30,38 @@ class Embedding(_Origin):
         encoder: The name of the encoder that made it.
         space: That encoder's feature space.
         photo: The photo's hashes, by which a meal is known to be learnt already.
-        values: The feature, as float32.
+        values: The whole photo's feature and then its regions', as float32.
+        dim: The length of each.
     """
 
     values: bytes = field(repr=False)
+    dim: int
 
     @classmethod
-    def of(cls, embedder: Embedder, feature: Tensor, photo: Photo | None = None) -> "Embedding":
-        """A photo that came from no file is known by its feature."""
-        values = feature.numpy().tobytes()
-        photo = photo or Photo(hashlib.sha256(values).hexdigest())
-        return cls(embedder.encoder.name, embedder.space, Photo(*photo.hashes), values)
+    def of(cls, embedder: Embedder, features: Tensor, photo: Photo | None = None) -> "Embedding":
+        """A photo that came from no file is known by its whole feature."""
+        photo = photo or Photo(hashlib.sha256(features[0].numpy().tobytes()).hexdigest())
+        values = features.numpy().tobytes()
+        return cls(embedder.encoder.name, embedder.space, Photo(*photo.hashes), values, features.shape[1])
 
-    def feature_under(self, embedder: Embedder) -> Tensor:
+    def features_under(self, embedder: Embedder) -> Tensor:
         embedder.require_space(self.space, "the embedding", self.encoder)
-        if len(self.values) != 4 * embedder.encoder.dim:
+        if not embedder.could_give(features := self._features()):
             raise InputError("the embedding is damaged: its length is not the encoder's")
-        return torch.frombuffer(bytearray(self.values), dtype=torch.float32)
+        return features
 
     def to_bytes(self) -> bytes:
-        return pack(_FORMAT, self, np.frombuffer(self.values, dtype=np.float32)[None])
+        return pack(_FORMAT, self, [self._features()], self.dim)
 
     @classmethod
     def from_bytes(cls, packed: bytes | bytearray | memoryview) -> "Embedding":
-        origin, features = unpack(_FORMAT, bytes(packed), "the bytes")
-        return cls(**vars(origin), values=features.tobytes())
+        origin, photos = unpack(_FORMAT, bytes(packed), "the bytes")
+        if len(photos) != 1:
+            raise _FORMAT.damaged("the bytes", "they are not one photo's")
+        return cls(**vars(origin), values=photos[0].numpy().tobytes(), dim=photos[0].shape[1])
+
+    def _features(self) -> Tensor:
+        return torch.frombuffer(bytearray(self.values), dtype=torch.float32).view(-1, self.dim)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the versioned bytes."""
@@ -64,7 +70,8 @@ class Embedding(_Origin):
     def __setstate__(self, fields: Content) -> None:
         """A pickle of version 1 holds the fields."""
         content = fields | {"version": 1, "hashes": " ".join(fields["hashes"])}
-        vars(self).update(vars(_FORMAT.read(content, "the pickle")), values=fields["values"])
+        values = fields["values"]
+        vars(self).update(vars(_FORMAT.read(content, "the pickle")), values=values, dim=len(values) // 4)
 
 
 def photo_of_version_1(hashes: str) -> Content:

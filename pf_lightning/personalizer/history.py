@@ -30,15 +30,18 @@ class History:
 
     Args:
         prepared: Never changed, so everyone can share it.
+        closed_list: Refuse a new food that is not in the vocabulary.
         state: What was saved, if anything.
-        features: One for each of its records.
+        features: What `Embedder.look` gave for each of its records.
 
     Attributes:
         entries: By id, in the order of learning.
         offsets: How many records have a time with a UTC offset (True), and how many have one without (False).
     """
 
-    def __init__(self, prepared: PreparedMethod, state: State | None = None, features: Iterable[Tensor] = ()) -> None:
+    def __init__(
+        self, prepared: PreparedMethod, closed_list: bool, state: State | None = None, features: Iterable[Tensor] = ()
+    ) -> None:
         self.entries: dict[int, Entry] = {}
         self.next_id = state.next_id if state else 1
         self.forgotten = state.forgotten if state else Forgotten()
@@ -46,7 +49,7 @@ class History:
         self.offsets: Counter[bool] = Counter()
         self._foods: Counter[str] = Counter()
         self._ids: defaultdict[tuple[str, str | None], Counter[int]] = defaultdict(Counter)
-        self._prepared = prepared
+        self._prepared, self._closed_list = prepared, closed_list
         self._learner: Learner | None = None
         self._latest = -math.inf
         for record, feature in zip(state.records if state else (), features, strict=True):
@@ -83,6 +86,7 @@ class History:
             may_mix: Whether times with and without a UTC offset may come together.
         """
         replaced = [self.entries[record.id][0] for record in records if record.id in self.entries]
+        self._require_listed(food for record in records for food in record.foods)
         if not may_mix and len(+self.offsets) < 2 <= len(self.offsets + _offsets(records) - _offsets(replaced)):
             raise _mixed_offsets(records, usual=next(iter(+self.offsets), True))
         for record in records:
@@ -107,6 +111,7 @@ class History:
         known = set(map(food_key, self._foods))
         if missing := [old for old in names if food_key(old) not in known]:
             raise InputError(f"no record has the food {missing[0]!r}")
+        self._require_listed(names.values())
         by_key = {food_key(new): new for new in names.values()} | {food_key(old): new for old, new in names.items()}
         changed = []
         for record, _ in self.entries.values():
@@ -119,6 +124,13 @@ class History:
 
     def as_renamed(self, foods: Iterable[str]) -> tuple[str, ...]:
         return checked_foods([self.renamed.get(digest(food_key(food)), food) for food in foods])
+
+    def _require_listed(self, foods: Iterable[str]) -> None:
+        """Foods from before the list was closed may stay."""
+        listed, aliases = self._prepared.context.vocabulary, self._prepared.context.aliases
+        for food in foods if self._closed_list else ():
+            if listed and not self._foods[food] and (refusal := listed.refusal(food, aliases)):
+                raise InputError(refusal)
 
     def _count(self, record: LearntRecord, change: int) -> None:
         for name in (("key", record.key), *(("photo", known) for known in record.photo.hashes)):
@@ -153,12 +165,12 @@ class History:
         """By time, then by the order of learning. A record with no time follows all that were learnt before it."""
         return [self.entries[number] for _, number in self._places()]
 
-    def predict(self, feature: Tensor, eaten_at: datetime | None) -> Scores:
+    def predict(self, features: Tensor, eaten_at: datetime | None) -> Scores:
         if self._learner is None:
             self._latest = max(self._places(), default=(-math.inf,))[0]
             with torch.inference_mode(False):
                 self._learner = _taught(self._prepared.learner(), self.in_order())
-        (scores,) = self._learner.answer(Query(feature, feature, eaten_at)).values()
+        (scores,) = self._learner.answer(Query.of(features, eaten_at)).values()
         return scores
 
     def _places(self) -> list[tuple[float, int]]:

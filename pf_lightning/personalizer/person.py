@@ -9,22 +9,22 @@ from pathlib import Path
 from typing import Self, Unpack
 from uuid import UUID
 
-import torch
 from filelock import FileLock
 from PIL import Image
 from torch import Tensor
 
 from pf_lightning.core.meal import Meal, Photo
-from pf_lightning.data.photos import decode_photo, read_photo_file
+from pf_lightning.data.photos import read_photo_file
 from pf_lightning.data.records import Record
 from pf_lightning.files.atomic import PRIVATE_FILE, make_folder
+from pf_lightning.personalizer.container import pack
 from pf_lightning.personalizer.embedding import Embedding
 from pf_lightning.personalizer.history import History
 from pf_lightning.personalizer.inputs import check_top_k, checked_foods, checked_key, checked_renaming, checked_time
 from pf_lightning.personalizer.recipe import DEFAULT_CONFIG, Configs, Options, Recipe, make_recipe, stored_part
 from pf_lightning.personalizer.records import LearntRecord
 from pf_lightning.personalizer.sharing import loaded_encoder
-from pf_lightning.personalizer.state import STATE, State, read_state, state_bytes, write_state
+from pf_lightning.personalizer.state import STATE, State, read_state, write_state
 from pf_lightning.personalizer.suggestions import Suggestions
 from pf_lightning.personalizer.teaching import Lesson, teach_diary, teach_meal
 
@@ -38,7 +38,7 @@ class Personalizer:
     Args:
         config: A `fit` config: a shipped one's name, a YAML file, a run's folder or a dict of settings; or a list
             of these, in which later ones win.
-        **options: `classifier`, `encoder`, `weights`, `vocabulary`, `aliases`, `base` and `device`.
+        **options: `classifier`, `encoder`, `weights`, `vocabulary`, `aliases`, `closed_list`, `base` and `device`.
 
     Attributes:
         method: The classifier's name in its config.
@@ -77,7 +77,7 @@ class Personalizer:
             me.save(path)
 
     def _start(
-        self, recipe: Recipe, state: State | None = None, features: Tensor | None = None, name: str = ""
+        self, recipe: Recipe, state: State | None = None, features: Sequence[Tensor] = (), name: str = ""
     ) -> None:
         loaded = loaded_encoder(recipe)
         self.embedder, self.method = loaded.embedder, recipe.name
@@ -85,9 +85,10 @@ class Personalizer:
         self._stored_encoder = loaded.stored or (state.encoder if state else None)
         if state is not None:
             self.embedder.require_space(state.space, name, state.encoder_name)
-        if features is not None and len(features) and features.shape[1] != self.embedder.encoder.dim:
+        if not all(map(self.embedder.could_give, features)):
             raise STATE.damaged(name, "its features are not the encoder's length")
-        self._history = History(loaded.prepared(recipe), state, () if features is None else features)
+        prepared = loaded.prepared(recipe)
+        self._context, self._history = prepared.context, History(prepared, recipe.closed_list, state, features)
 
     def embed(self, photo: PhotoSource) -> Embedding:
         """Run the encoder once, for a `predict` now and a `learn` later."""
@@ -98,17 +99,17 @@ class Personalizer:
         elif isinstance(photo, bytes | bytearray | memoryview):
             content, name = bytes(photo), "the photo"
         else:
-            return Embedding.of(self.embedder, self.embedder.embed(photo))
-        picture = decode_photo(content, name, self.embedder.encoder.preprocessing.short_side)
-        return Embedding.of(self.embedder, self.embedder.embed(picture), Photo(hashlib.sha256(content).hexdigest()))
+            return Embedding.of(self.embedder, self.embedder.look(photo))
+        features = self.embedder.look(content, name)
+        return Embedding.of(self.embedder, features, Photo(hashlib.sha256(content).hexdigest()))
 
     def predict(self, photo: PhotoSource, top_k: int | None = 5, eaten_at: datetime | str | None = None) -> Suggestions:
         """The `top_k` likeliest foods, or with None all of them. The state is left unchanged."""
         check_top_k(top_k)
         time = checked_time(eaten_at)
-        feature = photo.feature_under(self.embedder) if isinstance(photo, Embedding) else self.embedder.embed(photo)
+        features = photo.features_under(self.embedder) if isinstance(photo, Embedding) else self.embedder.look(photo)
         with self._lock:
-            return Suggestions.of(self._history.predict(feature, time), top_k)
+            return Suggestions.of(self._history.predict(features, time), top_k, self._context.listed)
 
     def learn(
         self,
@@ -123,14 +124,14 @@ class Personalizer:
         """
         foods, time, key = checked_foods(label), checked_time(eaten_at), checked_key(key)
         embedding = self.embed(photo)
-        feature = embedding.feature_under(self.embedder)
+        features = embedding.features_under(self.embedder)
         with self._lock:
-            return teach_meal(self._history, Meal(embedding.photo, foods, time), feature, key)
+            return teach_meal(self._history, Meal(embedding.photo, foods, time), features, key)
 
     def learn_diary(self, pattern: Sequence[Record], restore_forgotten: bool = False) -> Lesson:
         """What the `learn` command does with this person's records in a diary."""
         with self._lock:
-            return teach_diary(self._history, pattern, self.embedder.embed_photos, restore_forgotten)
+            return teach_diary(self._history, pattern, self.embedder.look_at, restore_forgotten)
 
     def relabel(self, record: LearntRecord | int, label: Foods) -> LearntRecord:
         """Predict as if the record had been learnt with this food, or these foods."""
@@ -167,6 +168,7 @@ class Personalizer:
     def to_bytes(self) -> bytes:
         """The state, for a database. `load` opens it."""
         encoder, recipe, history = self.embedder.encoder, self._recipe, self._history
+        foods = recipe.vocabulary
         with self._lock:
             entries = list(history.entries.values())
             state = State(
@@ -175,15 +177,16 @@ class Personalizer:
                 encoder=self._stored_encoder,
                 method=recipe.name,
                 classifier=stored_part(recipe.specs["classifiers"][recipe.name]),
-                vocabulary=recipe.vocabulary,
+                vocabulary=tuple(foods) if foods else None,
+                codes={name: code for name, code in foods.entries if code} if foods else {},
+                closed_list=recipe.closed_list,
                 aliases=recipe.aliases,
                 next_id=history.next_id,
                 records=[record for record, _ in entries],
                 forgotten=history.forgotten,
                 renamed=history.renamed,
             )
-            features = torch.stack([row for _, row in entries]) if entries else torch.empty(0, encoder.dim)
-            return state_bytes(state, features)
+            return pack(STATE, state, [features for _, features in entries], encoder.dim)
 
     def save(self, path: str | Path) -> None:
         """Write the state atomically. It replaces an earlier state, but no other kind of file."""

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
 from pf_lightning.data.options import DataOptions
-from pf_lightning.data.vocabulary import read_aliases, read_vocabulary
+from pf_lightning.data.vocabulary import FoodList, read_aliases, read_food_list
 from pf_lightning.encoders import Encoder
 from pf_lightning.learning.config import Config, Settings, read_config
 from pf_lightning.learning.parser import FIT_ONLY, Parser
@@ -24,6 +24,7 @@ from pf_lightning.personalizer.state import State
 
 DEFAULT_CONFIG = "personal_open"
 Configs = Config | Sequence[Config]
+_NONE = (None, "null")  # The command line gives text.
 _PARTS: TypeAdapter[Any] = TypeAdapter(StoredEncoder | StoredClassifier)
 
 
@@ -35,6 +36,7 @@ class Options(TypedDict, total=False):
     weights: str | Path | None
     vocabulary: str | Path | Iterable[str] | None
     aliases: str | Path | Mapping[str, str] | None
+    closed_list: bool | None
     base: str | Path | None
     device: str | torch.device | None
 
@@ -54,8 +56,9 @@ class Recipe:
     parsed: Namespace
     encoder: Encoder | None
     data: DataOptions
-    vocabulary: tuple[str, ...] | None
+    vocabulary: FoodList | None
     aliases: dict[str, str]
+    closed_list: bool
     device: str | torch.device | None
 
     @property
@@ -84,7 +87,7 @@ def make_recipe(configs: Configs | None, options: Options, state: State | None =
         layers = [{key: value for key, value in one.items() if not key.startswith("model.encoder")} for one in layers]
     elif weights is not None:
         layers.append({"model.encoder.weights": os.fspath(weights)})
-    elif {key: value for config in stack for key, value in read_config(config).items()}.get("model.ssl"):
+    elif {key: value for config in stack for key, value in read_config(config).items()}.get("model.ssl") not in _NONE:
         raise InputError(
             "this config adapts its encoder, and a Personalizer runs frozen ones. Give as `weights` an encoder that "
             "`fit` saved in its people folder, or use a config without `model.ssl`"
@@ -93,16 +96,14 @@ def make_recipe(configs: Configs | None, options: Options, state: State | None =
     name = _choose(list(parsed.model.classifiers), options.get("classifier"), state.method if state else None)
     parsed.model.classifiers = {name: parsed.model.classifiers[name]}
     data = DataOptions(**parsed.data.as_dict())
-    vocabulary, aliases = (
-        next(
-            (given for given in (options.get(part), getattr(data, part)) if given is not None),
-            getattr(state, part, None),
-        )
-        for part in ("vocabulary", "aliases")
-    )
+    vocabulary = _vocabulary(_first(options.get("vocabulary"), data.vocabulary, state and state.food_list))
+    aliases = _aliases(_first(options.get("aliases"), data.aliases, state and state.aliases))
+    closed = _first(options.get("closed_list"), data.closed_list or bool(state and state.closed_list))
+    if closed and vocabulary is None:
+        raise InputError("`closed_list` needs the list: give it as `vocabulary`")
     base = options.get("base") or data.base
-    data = replace(data, base=base and os.fspath(base), vocabulary=None, aliases=None)
-    return Recipe(name, parsed, encoder, data, _vocabulary(vocabulary), _aliases(aliases), options.get("device"))
+    data = replace(data, base=base and os.fspath(base), vocabulary=None, aliases=None, closed_list=False)
+    return Recipe(name, parsed, encoder, data, vocabulary, aliases, bool(closed), options.get("device"))
 
 
 def stored_part(spec: Any) -> Any:
@@ -112,7 +113,7 @@ def stored_part(spec: Any) -> Any:
 @cache
 def _parser() -> Parser:
     parser = Parser.of("", None, FIT_ONLY)
-    parser.add_data(only=("base", "tuning", "vocabulary", "aliases", "skip_bad_photos"))
+    parser.add_data(only=("base", "tuning", "vocabulary", "aliases", "closed_list", "skip_bad_photos"))
     parser.add_method(training=False)
     return parser
 
@@ -171,15 +172,17 @@ def _choose(names: list[str], wanted: str | None, saved: str | None) -> str:
     return name
 
 
-def _vocabulary(given: Any) -> tuple[str, ...] | None:
-    if given is None or isinstance(given, str | Path):
-        return None if given is None else tuple(read_vocabulary(given))
-    names: dict[str, str] = {}
-    for name in map(checked_label, given):
-        names.setdefault(food_key(name), name)
-    if not names:
+def _first(*choices: Any) -> Any:
+    return next((choice for choice in choices if choice is not None), None)
+
+
+def _vocabulary(given: Any) -> FoodList | None:
+    if isinstance(given, FoodList | None):
+        return given
+    foods = read_food_list(given) if isinstance(given, str | Path) else FoodList.of(map(checked_label, given))
+    if not foods:
         raise InputError("the vocabulary has no names")
-    return tuple(names.values())
+    return foods
 
 
 def _aliases(given: Any) -> dict[str, str]:

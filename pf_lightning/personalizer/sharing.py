@@ -91,7 +91,7 @@ def _identity(specs: dict[str, Any]) -> Hashable:
     plain = {name: value.get("class_path") if isinstance(value, dict) else value for name, value in flatten(specs)}
     if isinstance(model := plain.get("name"), str):
         plain["name"] = pinned(model)
-    return repr(plain), tuple(_stamps(path) for _, path in named_files(specs))
+    return repr(plain), tuple(_stamps(path) for _, path in named_files(specs, folders=True))
 
 
 def _stamps(place: Path) -> Hashable:

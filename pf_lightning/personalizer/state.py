@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.data.vocabulary import FoodList
 from pf_lightning.encoders.space import StoredSpace
 from pf_lightning.files.atomic import remove_leftovers, write_file
 from pf_lightning.files.formats import Content, Format
-from pf_lightning.personalizer.container import MARKED_WITHIN, is_marked, pack, unpack
+from pf_lightning.personalizer.container import MARKED_WITHIN, is_marked, unpack
 from pf_lightning.personalizer.embedding import photo_of_version_1
 from pf_lightning.personalizer.inputs import checked_label
 from pf_lightning.personalizer.parts import StoredClassifier, StoredEncoder, as_part
@@ -20,12 +20,13 @@ from pf_lightning.personalizer.records import Forgotten, LearntRecord
 
 @dataclass(frozen=True)
 class State:
-    """All of a state but its features, of which each record has a row.
+    """All of a state but its features, of which each record has its own.
 
     Attributes:
         encoder: None for one that was given as an object.
         method: The classifier's name in its config.
         vocabulary: None stands for the shipped one.
+        codes: Those of the vocabulary's names that have one.
         records: In the order of learning.
         renamed: The new name of each food that was renamed, by a hash of the old one.
     """
@@ -41,6 +42,8 @@ class State:
     records: list[LearntRecord]
     forgotten: Forgotten = field(default_factory=Forgotten)
     renamed: dict[str, str] = field(default_factory=dict)
+    codes: dict[str, str] = field(default_factory=dict)
+    closed_list: bool = False
 
     def __post_init__(self) -> None:
         if any(earlier >= later for earlier, later in pairwise([0, *(r.id for r in self.records), self.next_id])):
@@ -49,6 +52,11 @@ class State:
             raise ValueError("a record has no food")
         for food in {food for record in self.records for food in record.foods}.union(self.renamed.values()):
             checked_label(food)
+
+    @property
+    def food_list(self) -> FoodList | None:
+        names = self.vocabulary
+        return None if names is None else FoodList(tuple((name, self.codes.get(name)) for name in names))
 
 
 def _from_version_1(content: Content) -> None:
@@ -65,12 +73,8 @@ def _from_version_1(content: Content) -> None:
 STATE = Format("state", State, [_from_version_1], key="version")
 
 
-def state_bytes(state: State, features: Tensor) -> bytes:
-    return pack(STATE, state, features.numpy())
-
-
-def read_state(source: str | Path | bytes | bytearray | memoryview) -> tuple[State, Tensor, str]:
-    """The state, its features, and what to call it in errors."""
+def read_state(source: str | Path | bytes | bytearray | memoryview) -> tuple[State, list[Tensor], str]:
+    """The state, each record's features, and what to call it in errors."""
     if isinstance(source, bytes | bytearray | memoryview):
         packed, name = bytes(source), "the state"
     elif isinstance(source, str | Path):
@@ -80,7 +84,7 @@ def read_state(source: str | Path | bytes | bytearray | memoryview) -> tuple[Sta
     state, features = unpack(STATE, packed, name)
     if len(state.records) != len(features):
         raise STATE.damaged(name, "its records and features differ in number")
-    return state, torch.from_numpy(features), name
+    return state, features, name
 
 
 def write_state(path: str | Path, packed: bytes) -> None:

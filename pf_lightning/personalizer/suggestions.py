@@ -1,10 +1,11 @@
 """What `Personalizer.predict` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import overload
 
 from pf_lightning.classifiers import Scores
+from pf_lightning.data.vocabulary import Food
 
 
 @dataclass(frozen=True)
@@ -14,11 +15,15 @@ class Suggestion:
     Attributes:
         probability: None under a classifier that is not calibrated.
         score: The classifier's own value, which orders the suggestions.
+        code: The food's in the caller's food list, if it has one there.
+        name: Its main name there, if it is listed.
     """
 
     label: str
     probability: float | None
     score: float
+    name: str | None = None
+    code: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,11 +40,12 @@ class Suggestions(Sequence[Suggestion]):
     meal: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, scores: Scores, top_k: int | None) -> "Suggestions":
+    def of(cls, scores: Scores, top_k: int | None, listed: Callable[[str], Food | None]) -> "Suggestions":
         values, positions = (part[:top_k].tolist() for part in scores.values.sort(descending=True, stable=True))
+        labels = [scores.labels[position] for position in positions]
         foods = tuple(
-            Suggestion(scores.labels[position], None if scores.unknown is None else value, value)
-            for value, position in zip(values, positions, strict=True)
+            Suggestion(label, None if scores.unknown is None else value, value, *listed(label) or ())
+            for value, label in zip(values, labels, strict=True)
         )
         return cls(foods, scores.unknown, scores.meal)
 

@@ -10,7 +10,7 @@ Pairs = list[tuple[int, int]]
 
 
 class History:
-    """The labels logged so far, the current record's included.
+    """The photos labelled so far, the current one included. A photo of several foods is a record of each.
 
     Attributes:
         records_of: Each food's record positions, oldest first; the foods are ordered by their latest record.
@@ -23,10 +23,10 @@ class History:
     def __len__(self) -> int:
         return self._length
 
-    def add(self, label: str) -> None:
-        records = self.records_of.pop(food_key(label), [])
-        records.append(self._length)
-        self.records_of[food_key(label)] = records
+    def add(self, *foods: str) -> None:
+        for key in map(food_key, foods):
+            self.records_of[key] = self.records_of.pop(key, [])
+            self.records_of[key].append(self._length)
         self._length += 1
 
 

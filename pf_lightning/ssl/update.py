@@ -60,8 +60,8 @@ class Adapter(nn.Module):
     """Trains a copy of the encoder on the labelled photos so far. Randomness depends only on `seed` and the step.
 
     Attributes:
-        history: The labels, in the order in which they were told.
-        positions: For each of those, its photo's position among all the photos seen.
+        history: The labelled photos, in the order in which they were told.
+        positions: For each of those, its position among all the photos seen.
     """
 
     updates: Tensor
@@ -101,9 +101,9 @@ class Adapter(nn.Module):
         """Take the next photo, before its label is known."""
         self.replay.paths.append(photo)
 
-    def tell(self, position: int, label: str) -> None:
+    def tell(self, position: int, foods: Sequence[str]) -> None:
         self.positions.append(position)
-        self.history.add(label)
+        self.history.add(*foods)
 
     @torch.no_grad()
     def embed(self, positions: Sequence[int]) -> Tensor:

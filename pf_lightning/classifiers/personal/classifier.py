@@ -1,26 +1,30 @@
 """The classifier itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
 from pf_lightning.classifiers.base import Candidates, Classifier, Query, Scores
-from pf_lightning.classifiers.context import Context, KnownFoods
+from pf_lightning.classifiers.context import Context
 from pf_lightning.classifiers.personal.background import Background
-from pf_lightning.classifiers.personal.evidence import Comparison, Evidence
-from pf_lightning.classifiers.personal.names import Lexicon
+from pf_lightning.classifiers.personal.evidence import Comparison
+from pf_lightning.classifiers.personal.lexicon import Lexicon
+from pf_lightning.classifiers.personal.meals import best_size
 from pf_lightning.classifiers.personal.scoring import Weights
-from pf_lightning.classifiers.personal.support import Support
 from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
 from pf_lightning.core.memory import Memory
-from pf_lightning.data.vocabulary import shipped_vocabulary
+from pf_lightning.data.vocabulary import common_names, shipped_food_list
 from pf_lightning.files.terminal import note_once
+
+# From this many extra foods a photo, foods no longer compete at all. Below it the two answers are blended.
+_EXTRA_FOODS_OF_A_MEAL_EATER = 0.15
 
 
 class Personal(Classifier):
-    """A probability for each food from the person's photos, their habits and, if the encoder reads them, names.
+    """Each food's probability of being in the photo, from the person's photos, habits and, if they can be read, names.
 
     It keeps no state about a person, so threads may share one.
 
@@ -35,7 +39,6 @@ class Personal(Classifier):
             raise InputError(f"candidates must be seen or known, not {candidates!r}")
         self.candidates = candidates
         self.weights = weights
-        self.known: KnownFoods | None = None
         self._fitted = Weights.load(weights) if weights else Weights.shipped()
         self._lexicon: Lexicon | None = None
 
@@ -46,8 +49,8 @@ class Personal(Classifier):
                 f"{encoder.name} cannot read food names, so it cannot name a food that was never logged: "
                 "use `candidates: seen`, or an image-text encoder such as pf_lightning.encoders.SiglipEncoder"
             )
-        if not self.weights:
-            self._fitted = Weights.shipped(encoder)
+        shipped = Weights.shipped(encoder)
+        self._fitted = self._fitted.completed_by(shipped) if self.weights else shipped
         if self._fitted.reads_names != encoder.reads_names:
             raise InputError(
                 f"{self.weights} was fitted under {self._fitted.encoder}, and only one of that and {encoder.name} "
@@ -59,44 +62,41 @@ class Personal(Classifier):
                 f"{encoder.name}: run `calibrate` with this encoder"
             )
         if encoder.reads_names:
-            background = Background(context.embedder, shipped_vocabulary())
-            self._lexicon = Lexicon(context, context.vocabulary or background.names, background)
-            self.known = self._lexicon.known if self.candidates == "known" else None
+            background = Background(context.embedder, common_names())
+            self._lexicon = Lexicon(context, context.vocabulary or shipped_food_list(), background)
         if self.weights:
             self._check_columns(encoder.dim)
 
     def foods_known_beforehand(self) -> Sequence[str]:
-        return self.known.labels if self.known else ()
+        return list(self._lexicon.index) if self._lexicon and self.candidates == "known" else ()
 
     def predict(self, query: Query, memory: Memory) -> Scores:
-        support, evidence = self._gather(query, memory)
-        logits = self._fitted.logits(evidence)
-        logged = logits["logged"].double().numpy()
-        if len(support.others):
-            # Together, the foods off the shortlist are as likely as the least likely one on it.
-            shares = 1 / (len(logged) + np.arange(len(support.others)))
-            logged = np.append(logged, logged.min() + np.log(shares / shares.sum()))
-        offered = logits["offered"].numpy() if evidence.offers else np.empty(0)
-        everything = np.concatenate([logged, offered, logits["unknown"].numpy()])
-        probabilities = torch.from_numpy(everything).softmax(0).numpy()
-        of_logged, of_unlogged = np.split(probabilities, [len(logged)])
+        lexicon, weights = self._lexicon, self._fitted
+        comparison = Comparison(query, memory, lexicon.background if lexicon else None, weights.whole_photos)
+        support, evidence = comparison.support, comparison.evidence(query.eaten_at, memory.labels, lexicon)
+        logged, unlogged = weights.as_only_food(evidence, len(support.others))
+        if trust := min(1.0, (memory.mean_size - 1) / _EXTRA_FOODS_OF_A_MEAL_EATER):
+            on_plate = comparison.meal_evidence(logged[: len(support.foods)], memory.labels, lexicon)
+            present, new = weights.as_part_of_a_meal(on_plate, len(support.others))
+            logged = (1 - trust) * logged + trust * present
+            unlogged = unlogged * (1 - trust + trust * new / max(unlogged.sum(), 1e-300))
 
-        labels, positions = self.known.beside(memory) if self.known else (list(memory.labels), None)
-        values = np.zeros(len(labels), dtype=np.float32)
-        values[np.append(support.foods, support.others)] = of_logged
-        if positions is None or evidence.offers is None:
-            return Scores(labels, torch.from_numpy(values), min(float(of_unlogged.sum()), 1.0))
-        values[positions.numpy()[evidence.offers.foods]] = evidence.offers.spread(of_unlogged[:-1])
-        return Scores(labels, torch.from_numpy(values), float(of_unlogged[-1]))
-
-    def _gather(self, query: Query, memory: Memory) -> tuple[Support, Evidence]:
-        comparison = Comparison(query, memory, self._lexicon.background if self._lexicon else None)
-        return comparison.support, comparison.evidence(query.eaten_at, memory.labels, self._lexicon)
+        labels, values = list(memory.labels), np.zeros(len(logged))
+        values[np.append(support.foods, support.others)] = logged
+        unknown = min(float(unlogged.sum()), 1.0)
+        same_food: Callable[[str], str] = food_key
+        if lexicon and evidence.offers and self.candidates == "known":
+            in_list_order = np.argsort(evidence.offers.foods)
+            labels += lexicon.labels[evidence.offers.foods[in_list_order]].tolist()
+            values = np.append(values, evidence.offers.spread(unlogged[:-1])[in_list_order])
+            unknown, same_food = float(unlogged[-1]), lexicon.key
+        return Scores(
+            labels, torch.from_numpy(values).float(), unknown, best_size(values, unknown) if trust else 1, same_food
+        )
 
     def _check_columns(self, dim: int) -> None:
         feature = F.normalize(torch.ones(dim), dim=0)
-        _, evidence = self._gather(Query(feature, feature), Memory.of(feature[None], ["food"]))
-        for kind, scorer in self._fitted.scorers.items():
-            table = evidence.tables[kind]
-            if table.rows and (strange := sorted(set(scorer.columns) - set(table.columns))):
-                raise InputError(f"{self.weights}: there is no evidence called {strange[0]!r}; calibrate again")
+        try:
+            self.predict(Query(feature, feature), Memory.of(feature.expand(2, -1), ["food", "side"], photos=[0, 0]))
+        except KeyError as error:
+            raise InputError(f"{self.weights}: there is no evidence called {error}; calibrate again") from error

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 import numpy as np
+import torch.nn.functional as F
 
 from pf_lightning.classifiers.base import Query
 from pf_lightning.classifiers.personal.background import Background
 from pf_lightning.classifiers.personal.habits import habit_evidence, novelty_evidence
-from pf_lightning.classifiers.personal.names import Lexicon, Offers
+from pf_lightning.classifiers.personal.lexicon import Lexicon
+from pf_lightning.classifiers.personal.meals import Plates
+from pf_lightning.classifiers.personal.names import Offers, weigh_names
 from pf_lightning.classifiers.personal.photos import photo_evidence
 from pf_lightning.classifiers.personal.support import Columns, Support
 from pf_lightning.core.memory import Memory
@@ -48,17 +52,24 @@ class Evidence:
 
 
 class Comparison:
-    """A photo beside a memory. This is the costly part, and it depends on neither the labels' text nor times."""
+    """A photo beside a memory. This is the costly part, and it depends on neither the labels' text nor times.
 
-    def __init__(self, query: Query, memory: Memory, background: Background | None) -> None:
-        self.memory = memory
-        self.support = Support.of(query.feature, memory)
-        self.reading = background.read(self.support, query.pretrained_feature) if background else None
+    With `whole_photos`, the evidence on a photo's only food comes from whole photos, and not from the food in them.
+    """
+
+    def __init__(self, query: Query, memory: Memory, background: Background | None, whole_photos: bool = False) -> None:
+        self.query, self.memory, self.background = query, memory, background
+        if whole_photos or query.regions is None:
+            self.support, for_names = Support.of(query.feature, memory), query.pretrained_feature
+        else:
+            self.support = Support.of(query.look, memory.looks(query.feature, query.look))
+            for_names = F.normalize(query.feature + query.look, dim=0)  # The dish and the table help to name a food.
+        self.reading = background.read(self.support, for_names) if background else None
         self.columns = photo_evidence(self.support) | (self.reading.columns if self.reading else {})
         self.novelty = novelty_evidence(memory)
 
     def evidence(self, eaten_at: datetime | None, labels: Sequence[str], lexicon: Lexicon | None) -> Evidence:
-        """`labels` are those of the memory's foods."""
+        """On which food is the photo's only one. `labels` are those of the memory's foods."""
         logged = self.columns | habit_evidence(self.memory, self.support.foods, eaten_at)
         summarised = _SUMMARISED + (_SUMMARISED_WITH_NAMES if self.reading else ())
         unknown = self.novelty | {name: float(np.max(logged.get(name, 0.0))) for name in summarised}
@@ -66,10 +77,22 @@ class Comparison:
         size = len(self.support.foods)
         if lexicon is None or self.reading is None:
             return Evidence({"logged": Table(size, logged), "unknown": Table(1, unknown)}, None)
-        named, offers, shared = lexicon.weigh(self.support, self.reading, labels)
+        named, offers, shared = weigh_names(lexicon, self.support, self.reading, labels)
         tables = {
             "logged": Table(size, logged | named | {name: shared[name] for name in ("names.trust", "names.clarity")}),
             "offered": Table(offers.size, offers.columns | unknown | shared),
             "unknown": Table(1, unknown | shared),
         }
         return Evidence(tables, offers)
+
+    def meal_evidence(self, alone: np.ndarray, labels: Sequence[str], lexicon: Lexicon | None) -> Evidence:
+        """On each logged food being `present`, and on any `new` one. `alone` is their chances as the only food."""
+        names = lexicon.vectors_of([labels[food] for food in self.support.foods]) if lexicon else None
+        present = self._plates.evidence(alone, names, self.background)
+        new = self._plates.overall | {name: self.novelty[name] for name in ("counts.eaten_once", "counts.new_lately")}
+        new |= {"meal.best_fit": np.max(present["meal.fit"]), "meal.log_alone": np.log(max(1 - alone.sum(), 1e-3))}
+        return Evidence({"present": Table(len(alone), present), "new": Table(1, new)}, None)
+
+    @cached_property
+    def _plates(self) -> Plates:
+        return Plates(self.query, self.memory, self.support)

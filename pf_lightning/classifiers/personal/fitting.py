@@ -9,20 +9,19 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pf_lightning.classifiers.personal.evidence import Evidence
-from pf_lightning.classifiers.personal.scoring import Scorer
+from pf_lightning.classifiers.personal.scoring import MEAL_KINDS, Scorer
 from pf_lightning.core.seeding import seeded
 
-HIDDEN = {"logged": 12, "offered": 6, "unknown": 4}
+HIDDEN = {"logged": 12, "offered": 6, "unknown": 4, "present": 16, "new": 4}
 _BATCH = 256
 
 
 @dataclass(frozen=True)
 class Example:
-    """One prediction's evidence, the table and row of the true food, and how much it counts."""
+    """One prediction's evidence, the table and row of each right answer, and how much it counts."""
 
     evidence: Evidence
-    kind: str
-    row: int
+    right: list[tuple[str, int]]
     weight: float
 
 
@@ -32,13 +31,15 @@ class Examples:
     def __init__(self, examples: Iterable[Example]) -> None:
         self.columns: dict[str, list[str]] = {}
         matrices: dict[str, list[np.ndarray]] = {}
-        answers, weights = [], []
+        right: dict[str, list[np.ndarray]] = {}
+        weights = []
         for example in examples:
             for kind, table in example.evidence.tables.items():
                 if table.rows:
                     self.columns.setdefault(kind, list(table.columns))
                 matrices.setdefault(kind, []).append(table.matrix(self.columns.get(kind, [])))
-            answers.append((list(matrices).index(example.kind), example.row))
+                own = [row for table_name, row in example.right if table_name == kind]
+                right.setdefault(kind, []).append(np.bincount(own, minlength=table.rows) > 0)
             weights.append(example.weight)
         self.sizes = {kind: torch.tensor([len(part) for part in parts]) for kind, parts in matrices.items()}
         self.starts = {kind: sizes.cumsum(0) - sizes for kind, sizes in self.sizes.items()}
@@ -46,20 +47,23 @@ class Examples:
             kind: torch.from_numpy(np.concatenate([part for part in parts if len(part)])).contiguous()
             for kind, parts in matrices.items()
         }
-        self.answers = torch.tensor(answers)
+        self.right = {kind: torch.from_numpy(np.concatenate(parts)) for kind, parts in right.items()}
         self.weights = torch.tensor(weights)
 
-    def logits(self, batch: Tensor, scorers: dict[str, Callable[[Tensor], Tensor]]) -> tuple[Tensor, Tensor]:
-        """(batch, candidates) padded with -inf, and each true candidate's position."""
-        blocks = []
+    def loss(self, batch: Tensor, scorers: dict[str, Callable[[Tensor], Tensor]]) -> Tensor:
+        """Cross-entropy: of each food on its own for meals, and of one choice among all the tables' rows otherwise."""
+        blocks, answers = [], []
         for kind, rows in self.rows.items():
             sizes = self.sizes[kind][batch, None]
             places = torch.arange(int(sizes.max()))
-            present = places < sizes
-            values = scorers[kind](rows.index_select(0, (self.starts[kind][batch, None] + places)[present]))
-            blocks.append(torch.full(present.shape, -torch.inf).masked_scatter(present, values))
-        offsets = torch.tensor([0] + [block.shape[1] for block in blocks]).cumsum(0)
-        return torch.cat(blocks, 1), offsets[self.answers[batch, 0]] + self.answers[batch, 1]
+            chosen = (self.starts[kind][batch, None] + places)[there := places < sizes]
+            blocks.append(torch.full(there.shape, -torch.inf).masked_scatter(there, scorers[kind](rows[chosen])))
+            answers.append(torch.zeros_like(there).masked_scatter(there, self.right[kind][chosen]))
+        logits, right = torch.cat(blocks, 1), torch.cat(answers, 1)
+        if self.rows.keys() == set(MEAL_KINDS):
+            there = logits.isfinite()
+            return F.binary_cross_entropy_with_logits(logits[there], right[there].float(), reduction="sum") / len(batch)
+        return F.cross_entropy(logits, right.byte().argmax(1))
 
 
 class _Trainee:
@@ -101,7 +105,7 @@ def fit_scorers(
         optimiser = torch.optim.Adam(parameters, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.03, total_steps=steps, pct_start=0.1)
         for batch in torch.multinomial(examples.weights, steps * _BATCH, replacement=True).split(_BATCH):
-            loss = F.cross_entropy(*examples.logits(batch, {kind: one.scorer() for kind, one in trainees.items()}))
+            loss = examples.loss(batch, {kind: one.scorer() for kind, one in trainees.items()})
             optimiser.zero_grad()
             (loss + decay * sum(one.penalty() for one in trainees.values())).backward()
             optimiser.step()

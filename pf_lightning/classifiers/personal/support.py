@@ -26,6 +26,7 @@ class Support:
     Attributes:
         foods: The shortlisted foods' numbers in the memory.
         others: The remaining foods' numbers, likeliest first.
+        records: The rows of the memory that `points` come from.
         points: (photos + 1, dim) features, grouped by food, with the query's last.
         sizes: Each shortlisted food's number of photos in `points`.
         means: (foods, dim) mean features, over the whole history.
@@ -33,6 +34,7 @@ class Support:
 
     foods: np.ndarray
     others: np.ndarray
+    records: np.ndarray
     points: Tensor
     sizes: np.ndarray
     means: Tensor
@@ -41,7 +43,7 @@ class Support:
     def of(cls, feature: Tensor, memory: Memory) -> "Support":
         if not len(memory):
             nothing = np.empty(0, dtype=np.int64)
-            return cls(nothing, nothing, feature[None], nothing, feature[None][:0])
+            return cls(nothing, nothing, nothing, feature[None], nothing, feature[None][:0])
         ranking, chosen = np.arange(len(memory.labels)), memory.records_of
         if len(memory) > MAX_PHOTOS or len(ranking) > MAX_FOODS:
             cosines = torch.full((len(memory),), -1.0)
@@ -52,7 +54,9 @@ class Support:
         records = torch.tensor([record for records in chosen for record in records])
         points = torch.cat([memory.features.index_select(0, records), feature[None]])
         means = memory.sums[foods] / memory.counts[foods, None]
-        return cls(foods, ranking[MAX_FOODS:], points, np.array([len(records) for records in chosen]), means)
+        return cls(
+            foods, ranking[MAX_FOODS:], records.numpy(), points, np.array([len(records) for records in chosen]), means
+        )
 
     @cached_property
     def owners(self) -> np.ndarray:
