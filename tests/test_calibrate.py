@@ -88,7 +88,7 @@ def test_any_fit_config_lends_its_encoder_and_a_home_path_is_kept_safe(calibrate
 def test_a_configs_vocabulary_applies(calibrate, tmp_path, capsys):
     (tmp_path / "mine.yaml").write_text("data: {path: scored.csv, vocabulary: gone.txt}")
     assert calibrate(tmp_path / "weights.json", "--config", tmp_path / "mine.yaml") == 2
-    assert "gone.txt: cannot read the vocabulary" in capsys.readouterr().err
+    assert "gone.txt: cannot be read" in capsys.readouterr().err
 
 
 def test_meals_fit_their_own_scorers_and_leave_the_others(tiny_weights, tmp_path):

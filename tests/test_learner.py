@@ -31,7 +31,7 @@ def test_foods_are_told_then_later_or_never(tiny_encoder, plates, ssl):
     for position, foods in ((3, ["dal"]), (0, ["rice", "egg"]), (2, [])):
         learner.tell(shown[position], foods)
     assert (learner.shown, learner.told, learner.memory.labels) == (5, 3, ["dal", "rice", "egg"])
-    expected = learner.adapter.embed([3, 0, 0]) if ssl else stream.features[[3, 0, 0]]
+    expected = learner.adapter.embed([3, 0, 0]) if ssl else stream.features[[3, 0, 0], 0]
     assert torch.equal(learner.memory.features, expected)
     assert len(learner.diagnostics) == bool(ssl) and len(learner.classifiers["svmil"].planes) == 3
     assert not len(prepared.classifiers["svmil"].planes)

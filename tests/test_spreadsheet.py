@@ -10,7 +10,7 @@ from openpyxl.utils.escape import unescape
 
 from pf_lightning import InputError
 from pf_lightning.data.sheets import read_sheets
-from pf_lightning.data.vocabulary import read_vocabulary
+from pf_lightning.data.vocabulary import read_food_list
 from pf_lightning.experiments.results import read_table
 from pf_lightning.files.spreadsheet import write_csv, write_table
 
@@ -59,4 +59,4 @@ def test_a_name_that_only_looks_escaped_stays(tmp_path):
 @pytest.mark.parametrize("rows", [["rice", "dal"], ["name;code", "rice;1", "dal;2"]])
 def test_a_code_fence_is_no_row(tmp_path, rows):
     (tmp_path / "foods.txt").write_text("\n".join(["```csv", *rows, "```"]))
-    assert read_vocabulary(tmp_path / "foods.txt") == ["rice", "dal"]
+    assert read_food_list(tmp_path / "foods.txt").names == ["rice", "dal"]
