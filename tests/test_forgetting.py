@@ -103,7 +103,8 @@ def test_new_files_and_folders_are_private_and_chosen_permissions_stay(root, tmp
     cache_of("mine").put(sha("a"), torch.ones(3))
     with Personalizer.editing(tmp_path / "states/me.pf", "nearest", encoder=COLOURS):
         pass
-    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")} == {0o600, 0o700}
+    made = [path for path in tmp_path.rglob("*") if path.suffix != ".lock"]  # Empty, and old filelocks set their mode.
+    assert {path.stat().st_mode & 0o777 for path in made} == {0o600, 0o700}
     (tmp_path / "runs/one/people/a.csv").chmod(0o640)
     write_file(tmp_path / "runs/one/people/a.csv", "again")
     assert (tmp_path / "runs/one/people/a.csv").stat().st_mode & 0o777 == 0o640

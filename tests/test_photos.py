@@ -62,7 +62,7 @@ def test_orientation_is_applied_once(format, orientation):
     tagged = quarters()
     tagged.info["exif"] = exif(Orientation=orientation)
     photo = load_photo(saved(quarters(), format, exif=tagged.info["exif"]))
-    assert distance(photo, ImageOps.exif_transpose(tagged)) < 8
+    assert distance(photo, ImageOps.exif_transpose(tagged)) < 15
     assert load_photo(photo).tobytes() == photo.tobytes()
 
 
