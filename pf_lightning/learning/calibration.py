@@ -54,15 +54,16 @@ def calibrate(streams: Sequence[Stream], context: Context) -> Weights:
     singles, meals = (
         [s for s in streams if any(len(r.foods) > 1 for r in s.records) == many] for many in (False, True)
     )
-    if (repeats := max(_repeats(singles), _repeats(meals))) < MIN_REPEATS:
+    single_repeats, meal_repeats = _repeats(singles), _repeats(meals)
+    if (repeats := max(single_repeats, meal_repeats)) < MIN_REPEATS:
         raise InputError(
             f"too little to calibrate on: {repeats} records repeat a food that their person had logged, "
             f"and at least {MIN_REPEATS} must. The shipped weights need no calibration"
         )
     weights = replace(Weights.shipped(encoder), encoder=encoder.name)
-    if _repeats(singles) >= MIN_REPEATS:
+    if single_repeats >= MIN_REPEATS:
         weights = Weights(encoder.name, weights.scorers | fit_scorers(Examples(examples_of(singles, context))))
-    if _repeats(meals) >= MIN_REPEATS:
+    if meal_repeats >= MIN_REPEATS:
         fitted = fit_scorers(Examples(meal_examples_of(meals, context, weights)), decay=_MEAL_DECAY)
         weights = replace(weights, scorers=weights.scorers | fitted)
     return weights
