@@ -254,13 +254,15 @@ def test_racing_threads_load_once_and_changed_weights_load_anew(tiny_weights, tm
     assert Personalizer(config).embedder.space != people[0].embedder.space
 
 
-def test_sharing_is_bounded_and_a_failed_build_evicts_nothing():
-    shared = sharing.Shared(2)
-    for key in "abc":
-        shared.get(key, lambda: "first")
-    with pytest.raises(ZeroDivisionError):
-        shared.get("d", lambda: 1 / 0)
-    assert [shared.get(key, lambda: "again") for key in "bca"] == ["first", "first", "again"]
+def test_sharing_is_bounded_and_a_failed_build_evicts_nothing(tiny_weights, tmp_path):
+    def embedder(number):
+        return Personalizer(["nearest", {"model.encoder.power": 0.51 + number / 100}], weights=tiny_weights).embedder
+
+    oldest, *others = map(embedder, range(sharing.MAX_ENCODERS + 1))
+    with pytest.raises(InputError, match="cannot be read as weights"):
+        Personalizer("nearest", weights=tmp_path / "missing.safetensors")
+    assert all(embedder(number) is kept for number, kept in enumerate(others, 1))
+    assert embedder(0) is not oldest
 
 
 def test_threads_may_share_one_person(config, tiny_weights, pattern):

@@ -1,13 +1,16 @@
-"""Loaded encoders and prepared classifiers, shared by every Personalizer in the process."""
+"""Loaded encoders and prepared classifiers, shared by every Personalizer in the process.
 
-import threading
-from collections.abc import Callable, Hashable
+Threads that want a missing one wait for one build, and hold up no others.
+"""
+
+from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
-from weakref import WeakValueDictionary
+from threading import Condition
+from typing import Any
 
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 from PIL import Image
 
 from pf_lightning.core.errors import InputError
@@ -21,28 +24,6 @@ from pf_lightning.personalizer.recipe import Recipe, stored_part
 
 MAX_ENCODERS = 4
 MAX_CLASSIFIERS = 32
-T = TypeVar("T")
-
-
-class Shared(Generic[T]):
-    """The most recently used values. Threads that want a missing one wait for one build, and hold up no others."""
-
-    def __init__(self, size: int) -> None:
-        self._values: LRUCache[Hashable, T] = LRUCache(size)
-        self._builders: WeakValueDictionary[Hashable, threading.RLock] = WeakValueDictionary()
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable, build: Callable[[], T]) -> T:
-        with self._lock:
-            builder = self._builders.setdefault(key, threading.RLock())
-        with builder:
-            with self._lock:
-                if key in self._values:
-                    return self._values[key]
-            value = build()
-            with self._lock:
-                self._values[key] = value
-            return value
 
 
 class LoadedEncoder:
@@ -50,6 +31,7 @@ class LoadedEncoder:
 
     Attributes:
         stored: How a state names it; None for the caller's own object.
+        prepared: Gives a recipe's method.
     """
 
     def __init__(self, recipe: Recipe) -> None:
@@ -57,33 +39,36 @@ class LoadedEncoder:
         spec = recipe.parsed.model.encoder.clone()
         pin_encoder(spec, self.embedder.encoder)
         self.stored = None if recipe.encoder else stored_part(spec.as_dict())
-        self._methods: Shared[PreparedMethod] = Shared(MAX_CLASSIFIERS)
+        shared = cached(LRUCache(MAX_CLASSIFIERS), _method_key, condition=Condition())
+        self.prepared = shared(partial(_prepare, self.embedder))
         # The embedder builds its network on first use, and racing threads would each build their own.
         self.embedder.embed(Image.new("RGB", (1, 1)))
 
-    def prepared(self, recipe: Recipe) -> PreparedMethod:
-        base = _stamps(Path(recipe.data.base).expanduser()) if recipe.data.base else None
-        key = (_identity(recipe.specs["classifiers"]), recipe.data, base, recipe.vocabulary, *recipe.aliases.items())
-        return self._methods.get(key, lambda: self._prepare(recipe))
 
-    def _prepare(self, recipe: Recipe) -> PreparedMethod:
-        method = Method(self.embedder.encoder, recipe.build("classifiers"))
-        parts = method.classifiers[recipe.name].modules()
-        if recipe.data.tuning and any(getattr(part, "search_space", None) for part in parts):
-            raise InputError(
-                f"`fit` tunes {recipe.name} on {recipe.data.tuning}, and a Personalizer does not. Copy the `tuned` "
-                "values from the run's summary.json into the classifier's init_args, and remove `data.tuning`"
-            )
-        prior = replace(Prior.read(recipe.data), vocabulary=recipe.vocabulary, aliases=recipe.aliases)
-        return PreparedMethod(method, self.embedder, prior)
+def _prepare(embedder: Embedder, recipe: Recipe) -> PreparedMethod:
+    method = Method(embedder.encoder, recipe.build("classifiers"))
+    parts = method.classifiers[recipe.name].modules()
+    if recipe.data.tuning and any(getattr(part, "search_space", None) for part in parts):
+        raise InputError(
+            f"`fit` tunes {recipe.name} on {recipe.data.tuning}, and a Personalizer does not. Copy the `tuned` "
+            "values from the run's summary.json into the classifier's init_args, and remove `data.tuning`"
+        )
+    prior = replace(Prior.read(recipe.data), vocabulary=recipe.vocabulary, aliases=recipe.aliases)
+    return PreparedMethod(method, embedder, prior)
 
 
-_encoders: Shared[LoadedEncoder] = Shared(MAX_ENCODERS)
+def _encoder_key(recipe: Recipe) -> Hashable:
+    return recipe.encoder or _identity(recipe.specs["encoder"]), str(recipe.device)
 
 
+def _method_key(recipe: Recipe) -> Hashable:
+    base = _stamps(Path(recipe.data.base).expanduser()) if recipe.data.base else None
+    return _identity(recipe.specs["classifiers"]), recipe.data, base, recipe.vocabulary, *recipe.aliases.items()
+
+
+@cached(LRUCache(MAX_ENCODERS), _encoder_key, condition=Condition())
 def loaded_encoder(recipe: Recipe) -> LoadedEncoder:
-    key = recipe.encoder or _identity(recipe.specs["encoder"])
-    return _encoders.get((key, str(recipe.device)), lambda: LoadedEncoder(recipe))
+    return LoadedEncoder(recipe)
 
 
 def _identity(specs: dict[str, Any]) -> Hashable:
