@@ -11,6 +11,7 @@ from pf_lightning.cli import main
 from pf_lightning.encoders import TimmEncoder
 from pf_lightning.experiments.config import parse_fit
 from pf_lightning.experiments.results import load_run
+from pf_lightning.files.folders import claim
 from pf_lightning.ssl import SimSiam
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -185,6 +186,12 @@ def test_an_adapted_encoder_is_saved_and_opens(tiny_weights, tiny_encoder, plate
     adapted = TimmEncoder(weights=str(tmp_path / "people/0001.encoder.safetensors")).network
     assert torch.equal(adapted.bn1.weight, tiny_encoder.network.bn1.weight)
     assert not torch.equal(adapted.layer4[0].conv1.weight, tiny_encoder.network.layer4[0].conv1.weight)
+
+
+def test_table1_keeps_out_of_a_folder_in_use(tmp_path, capsys):
+    with claim(tmp_path, "table1", None):
+        assert main(["table1", f"--data={tmp_path}", f"--out={tmp_path}"]) == 2
+    assert "is in use by another table1" in capsys.readouterr().err
 
 
 def test_table1_runs_every_row_and_skips_finished_ones(tiny_weights, plates, plates_base, tmp_path):

@@ -1,6 +1,5 @@
 from pf_lightning.experiments.run import require_everyone
 from pf_lightning.learning.parser import Parser
-from pf_lightning.report import write_report
 from pf_lightning.sweeps.table1 import Table1
 
 
@@ -9,10 +8,6 @@ def main(arguments: list[str]) -> int:
     parser.add_class_arguments(Table1, instantiate=False)
     divider = arguments.index("--") if "--" in arguments else len(arguments)
     options = parser.parse(arguments[:divider])
-    table = Table1(**options.as_dict())
-    runs = table.run(arguments[divider + 1 :])
-    note = "Reduced setting for a CPU: an approximation of the paper's training." if table.reduced else "Full setting."
-    write_report([run.folder for run in runs], table.folder / "report", note)
-    for run in runs:
+    for run in Table1(**options.as_dict()).run(arguments[divider + 1 :]):
         require_everyone(run)
     return 0

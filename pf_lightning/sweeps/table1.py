@@ -11,8 +11,10 @@ from pf_lightning.encoders.hardware import choose_device
 from pf_lightning.experiments.config import parse_fit
 from pf_lightning.experiments.results import Run
 from pf_lightning.experiments.run import run_fit
+from pf_lightning.files.folders import claim
 from pf_lightning.files.terminal import say
 from pf_lightning.learning.config import read_config
+from pf_lightning.report import write_report
 
 Setting = Literal["auto", "full", "reduced"]
 
@@ -47,24 +49,29 @@ class Table1:
 
     @property
     def folder(self) -> Path:
-        parts = (
-            "table1",
-            Path(self.data).resolve().name,
-            Path(self.encoder).name,
-            "reduced" if self.reduced else "full",
-        )
-        return Path(self.out) if self.out else Path("runs", "-".join(parts))
+        setting = "reduced" if self.reduced else "full"
+        name = f"table1-{Path(self.data).resolve().name}-{Path(self.encoder).name}-{setting}"
+        return Path(self.out or f"runs/{name}").expanduser()
 
     def run(self, options: Sequence[str] = ()) -> list[Run]:
-        """`options` go to every `fit`, after the row's own."""
+        """Run the rows and write their report. `options` go to every `fit`, after the row's own."""
+        note = (
+            "Reduced setting for a CPU: an approximation of the paper's training." if self.reduced else "Full setting."
+        )
+        with claim(self.folder, "table1", marker=None):
+            runs = self._runs(options)
+            write_report([run.folder for run in runs], self.folder / "report", note)
+        return runs
+
+    def _runs(self, options: Sequence[str]) -> list[Run]:
         data, names = Path(self.data), [Path(row).stem for row in self.rows]
         for needed in ("patterns.csv", "base"):
             if not (data / needed).exists():
                 raise InputError(f"{data} has no {needed}; `simulate` makes a folder with all that the table needs")
         if len(set(names)) < len(names):
             raise InputError(f"the extra rows need different file names: {', '.join(self.rows)}")
-        for config in self.rows:
-            parse_fit(["--config", config])  # A mistake should not wait for hours of training.
+        # Parsed now, as a mistake should not wait for hours of training.
+        trains = {config: parse_fit(["--config", config]).model.ssl is not None for config in self.rows}
         tuning = ["--data.tuning", str(data / "tuning.csv")] if (data / "tuning.csv").exists() else []
         frozen = self._fit("frozen", ["--config", "frozen_baselines", *self._encoder(), *tuning, *options])
         people = ["--data.people", json.dumps(list(frozen.summary.diary.patterns)[: self.people])]
@@ -73,7 +80,7 @@ class Table1:
         for name, config in zip(names, self.rows, strict=True):
             own_encoder = any(key.startswith("model.encoder") for key in read_config(config))
             row = ["--config", config, *tuning, *([] if own_encoder else self._encoder())]
-            if parse_fit(["--config", config]).model.ssl is not None:
+            if trains[config]:
                 name, row = name + few, [*self._reduction(), *row, *people]
             runs.append(self._fit(f"extra-{name}", [*row, *options]))
         return runs
