@@ -10,7 +10,7 @@ from pytorch_lightning import Callback
 from reading import read_diary
 
 from pf_lightning.cli import main
-from pf_lightning.core.errors import TrainingError
+from pf_lightning.core.errors import InputError, TrainingError
 from pf_lightning.data.photos import load_photo
 from pf_lightning.encoders import Embedder, TimmEncoder
 from pf_lightning.pretraining.datamodule import CollectionDataModule, DataSettings
@@ -125,12 +125,31 @@ def test_a_run_that_kept_resized_copies_resumes(plates_base, tmp_path):
     load_photo(photos / "peas/0000.png").resize((48, 48)).save(photos / "peas/sent.jpg")
     train(photos, out, 1)
     content = torch.load(out / "last.ckpt")
-    del content["recipe"]["leaving out resized copies"]
+    del content["format"], content["resized_copies"]
     split = CollectionDataModule(DataSettings(str(photos), val_share=0.25), 32, resized_copies=False)
     assert len(split.training + split.held_out) == 49
     content["recipe"]["the photos"] = split.fingerprint()
     torch.save(content, out / "last.ckpt")
-    assert len(train(photos, out, 2, resume=True).history) == 2
+    for epochs in (2, 3):
+        assert len(train(photos, out, epochs, resume=True).history) == epochs
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"format": 3}, "Upgrade pf_lightning"), ({"history": None}, "damaged, or no checkpoint of pretrain (history")],
+)
+def test_a_later_or_damaged_checkpoint_is_named(plates_base, finished, tmp_path, capsys, change, cause):
+    out = shutil.copytree(finished, tmp_path / "run")
+    torch.save(torch.load(out / "last.ckpt") | change, out / "last.ckpt")
+    assert main(command(plates_base, out, "--resume")) == 2
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("description", [["test_resnet"], {"image_size": "large"}, {"format": 2}])
+def test_an_unusable_description_of_the_encoder_is_named(finished, tmp_path, description):
+    torch.save(torch.load(finished / "last.ckpt") | {"pf_lightning": description}, tmp_path / "last.ckpt")
+    with pytest.raises(InputError, match="description of an encoder"):
+        TimmEncoder(weights=str(tmp_path / "last.ckpt"))
 
 
 def test_divergence_saves_no_checkpoint(plates_base, tmp_path):

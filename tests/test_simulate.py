@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,7 +9,8 @@ from reading import read_diary
 
 from pf_lightning.cli import main
 from pf_lightning.data.collections import read_collection
-from pf_lightning.simulation import output, pools
+from pf_lightning.files import formats
+from pf_lightning.simulation import pools
 from pf_lightning.simulation.plates import FOODS, write_plates_collection
 
 SMALL = ["--people=3", "--tuning_people=2", "--records=16", "--mean_foods=5", "--short_records=6", "--base_photos=5"]
@@ -83,11 +85,31 @@ def test_an_earlier_benchmark_is_never_overwritten(simulate, photos, benchmark, 
     assert (out / "patterns.csv").read_text() == "edited"
 
 
+def test_a_benchmark_of_the_first_release_is_found_again(simulate, photos, tmp_path, capsys):
+    out = shutil.copytree(Path(__file__).parent / "fixtures/benchmark-v1", tmp_path / "out")
+    before = contents(out)
+    assert simulate(photos, out, "--encoder_weights=tiny.safetensors") == 0
+    printed = capsys.readouterr().out
+    assert "already holds" in printed and "3 people × 16 records" in printed
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"format": 2}, "Upgrade pf_lightning"), ({"notes": None}, "damaged, or no record of a benchmark (notes")],
+)
+def test_a_later_or_damaged_record_is_named(simulate, photos, benchmark, tmp_path, capsys, change, cause):
+    record = shutil.copytree(benchmark, tmp_path / "out") / "simulation.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | change))
+    assert simulate(photos, record.parent) == 2
+    assert cause in capsys.readouterr().err
+
+
 def test_a_failed_write_leaves_nothing(simulate, photos, tmp_path, monkeypatch):
     def full_disk(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(output, "write_json", full_disk)
+    monkeypatch.setattr(formats, "write_json", full_disk)
     assert simulate(photos, tmp_path / "out") == 1
     assert list(tmp_path.iterdir()) == []
 

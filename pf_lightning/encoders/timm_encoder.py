@@ -1,6 +1,7 @@
 """Any timm model as an encoder."""
 
 import math
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,8 +13,22 @@ from pf_lightning.encoders.hardware import Precision
 from pf_lightning.encoders.hub import WEIGHTS, fetch, loading, split_revision
 from pf_lightning.encoders.imports import without_wandb
 from pf_lightning.encoders.weights import load_network, read_weights
+from pf_lightning.files.formats import Format
 
 Norm = Literal["original", "group"]
+
+
+@dataclass(frozen=True)
+class _Description:
+    """What a weights file says of its encoder. One from another program says nothing."""
+
+    name: str | None = None
+    norm: Norm | None = None
+    image_size: int = 224
+    labels: list[str] | None = None
+
+
+_DESCRIPTION = Format("description of an encoder", _Description, first_unnumbered=True)
 
 
 class TimmEncoder(Encoder):
@@ -46,9 +61,9 @@ class TimmEncoder(Encoder):
             )
         if crop is not None and not 0 < crop <= 1:
             raise InputError(f"the encoder's crop must be above 0 and at most 1, not {crop}")
-        tensors, described = read_weights(weights) if weights else ({}, {})
-        name, norm = described.get("name", name), described.get("norm", norm)
-        size = image_size or described.get("image_size", 224)
+        tensors, stored = read_weights(weights) if weights else ({}, {})
+        described = _DESCRIPTION.read(stored, weights) if stored else _Description()
+        name, norm, size = described.name or name, described.norm or norm, image_size or described.image_size
         network, published = build_network(name, size, norm, pretrained=weights is None)
         name = split_revision(name)[0]
         if weights:
@@ -65,8 +80,8 @@ class TimmEncoder(Encoder):
         self.commit = published and split_revision(published)[1]
         self.declare_published(published)
         self.description = {"name": name, "norm": norm, "image_size": size}
-        if "labels" in described and power == 1:
-            self.head = Head(described["labels"], tensors["head.weight"].float(), tensors["head.bias"].float())
+        if described.labels and power == 1:
+            self.head = Head(described.labels, tensors["head.weight"].float(), tensors["head.bias"].float())
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(images)

@@ -25,12 +25,14 @@ class Format(Generic[T]):
         schema: A dataclass with the fields of the current version.
         migrations: The first changes content of version 1 into version 2, in place, and so on.
         key: The entry that holds the version.
+        first_unnumbered: Content without that entry is of version 1.
     """
 
     name: str
     schema: type[T]
     migrations: Sequence[Callable[[Content], object]] = ()
     key: str = "format"
+    first_unnumbered: bool = False
 
     @property
     def version(self) -> int:
@@ -42,7 +44,8 @@ class Format(Generic[T]):
     def read(self, content: Any, source: object) -> T:
         """`content` may be of any version, and is changed. `source` stands for it in errors."""
         try:
-            if (version := content[self.key]) in range(1, self.version + 1):
+            version = content.get(self.key, 1) if self.first_unnumbered else content[self.key]
+            if version in range(1, self.version + 1):
                 for migrate in self.migrations[version - 1 :]:
                     migrate(content)
                 return self._adapter.validate_python(content)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
-from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 
 from pf_lightning.core.errors import InputError
@@ -17,13 +17,13 @@ from pf_lightning.encoders.weights import read_checkpoint
 from pf_lightning.files.atomic import write_file
 from pf_lightning.files.digests import require_same
 from pf_lightning.files.folders import claim, require_outside
+from pf_lightning.files.formats import Format
 from pf_lightning.files.spreadsheet import write_csv
 from pf_lightning.files.terminal import console, say
 from pf_lightning.lightning.trainer import build_trainer, interruptible, quiet_lightning, resumable
 from pf_lightning.pretraining.datamodule import CollectionDataModule, DataSettings
 from pf_lightning.pretraining.module import ModelSettings, PretrainingModule
 
-_RESIZED_COPIES = "leaving out resized copies"
 CHECKPOINT, CONFIG, METRICS = "last.ckpt", "pretrain.yaml", "metrics.csv"
 
 
@@ -48,6 +48,21 @@ class TrainerSettings:
     def __post_init__(self) -> None:
         if min(self.max_epochs, self.num_nodes, self.accumulate_grad_batches) < 1:
             raise InputError("trainer: max_epochs, num_nodes and accumulate_grad_batches must be at least 1")
+
+
+@dataclass(frozen=True)
+class _Progress:
+    """What a checkpoint holds beside Lightning's own entries. A resumed run must not change the `recipe`."""
+
+    recipe: dict[str, Any]
+    resized_copies: bool
+    history: list[dict[str, Any]]
+
+
+# A run of version 1 goes on with its own split, which did not know resized copies.
+_PROGRESS = Format(
+    "checkpoint of pretrain", _Progress, [lambda content: content.update(resized_copies=False)], first_unnumbered=True
+)
 
 
 def pretrain(
@@ -77,7 +92,8 @@ def pretrain(
         if (launcher := lightning.strategy.launcher) and not launcher.is_interactive_compatible:
             with quiet_lightning():  # The other processes start now, so that all can share the reading of the photos.
                 launcher.launch(lightning.strategy.setup_environment, trainer=lightning)
-        return _train(lightning, out, model, data, trainer, seed, resume)
+        checkpoint = out / CHECKPOINT if resume and (out / CHECKPOINT).exists() else None
+        return _train(lightning, out, model, data, trainer, seed, checkpoint)
 
 
 def _train(
@@ -87,20 +103,18 @@ def _train(
     data: DataSettings,
     trainer: TrainerSettings,
     seed: int,
-    resume: bool,
+    checkpoint: Path | None,
 ) -> PretrainingModule:
-    checkpoint = out / CHECKPOINT if resume and (out / CHECKPOINT).exists() else None
-    stored = _read_stored(checkpoint) if checkpoint else None
-    # A run begun by release 0.1.0 goes on with its own split, which kept resized copies.
-    resized_copies = stored is None or stored["recipe"].get(_RESIZED_COPIES, False)
-    datamodule = CollectionDataModule(data, model.image_size, seed, resized_copies)
+    before = _PROGRESS.read(read_checkpoint(checkpoint), checkpoint) if checkpoint else _Progress({}, True, [])
+    datamodule = CollectionDataModule(data, model.image_size, seed, before.resized_copies)
     recipe = {f"model.{name}": value for name, value in asdict(model).items() if name != "precision"}
     recipe |= {"seed_everything": seed, "data.val_share": data.val_share, "the photos": datamodule.fingerprint()}
-    recipe[_RESIZED_COPIES] = resized_copies
-    if checkpoint and stored:
-        _require_same_run(checkpoint, stored, recipe, trainer.max_epochs)
+    require_same(before.recipe, recipe, f"{checkpoint} cannot be resumed")
+    if (done := len(before.history)) > trainer.max_epochs:
+        raise InputError(f"{checkpoint}: has had {done} epochs, more than `trainer.max_epochs` ({trainer.max_epochs})")
     module = PretrainingModule(model, datamodule.labels, seed, resuming=checkpoint is not None)
-    lightning.callbacks.insert(0, _Journal(out, module, recipe))  # type: ignore[attr-defined]
+    module.history = before.history
+    lightning.callbacks.insert(0, _Journal(out, replace(before, recipe=recipe)))  # type: ignore[attr-defined]
     datamodule.require_photos_for(lightning.world_size)
     if lightning.is_global_zero:
         sections = {"model": asdict(model), "data": asdict(data), "trainer": asdict(trainer)}
@@ -116,27 +130,14 @@ def _train(
 
 
 class _Journal(Callback):
-    """Reports each epoch, and puts in the checkpoint what a resumed run must not change."""
+    """Reports each epoch, and puts the run's progress in the checkpoint."""
 
-    def __init__(self, out: Path, module: PretrainingModule, recipe: dict[str, Any]) -> None:
-        self.out, self.module, self.recipe = out, module, recipe
+    def __init__(self, out: Path, start: _Progress) -> None:
+        self.out, self.start = out, start
 
-    def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
-        checkpoint["recipe"] = self.recipe
+    def on_save_checkpoint(self, trainer: Trainer, pl_module: Any, checkpoint: dict[str, Any]) -> None:
+        history = pl_module.history
+        checkpoint |= _PROGRESS.dump(replace(self.start, history=history))
         if trainer.is_global_zero:
-            write_csv(self.out / METRICS, pd.DataFrame(self.module.history))
-            line = "epoch {epoch}: loss {train_loss:.3f}, held-out accuracy {val_accuracy:.1%}"
-            say(line.format(**self.module.history[-1]))
-
-
-def _read_stored(checkpoint: Path) -> dict[str, Any]:
-    content = read_checkpoint(checkpoint)
-    if not isinstance(content, dict) or "recipe" not in content:
-        raise InputError(f"{checkpoint}: not a checkpoint of pretrain")
-    return {name: content[name] for name in ("recipe", "history")}
-
-
-def _require_same_run(checkpoint: Path, content: dict[str, Any], recipe: dict[str, Any], max_epochs: int) -> None:
-    require_same(content["recipe"], recipe, f"{checkpoint} cannot be resumed")
-    if (done := len(content["history"])) > max_epochs:
-        raise InputError(f"{checkpoint}: has had {done} epochs, more than trainer.max_epochs ({max_epochs})")
+            write_csv(self.out / METRICS, pd.DataFrame(history))
+            say("epoch {epoch}: loss {train_loss:.3f}, held-out accuracy {val_accuracy:.1%}".format(**history[-1]))
