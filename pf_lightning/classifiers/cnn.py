@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pf_lightning.classifiers.base import Classifier, Query, Scores
-from pf_lightning.classifiers.context import Context, KnownFoods
+from pf_lightning.classifiers.context import Context
 from pf_lightning.core.memory import Memory
 from pf_lightning.encoders.base import Head
 
@@ -33,14 +33,13 @@ class FixedCNN(Classifier):
         labels = list(map(context.label_for, pretrained.labels)) if pretrained else self.head.labels
         # Aliases may join several of a pretrained head's classes into one food.
         self.classes = Memory.of(self.head.bias[:, None], labels)
-        self.known = KnownFoods(self.classes.labels)
 
     def foods_known_beforehand(self) -> Sequence[str]:
-        return self.known.labels
+        return self.classes.labels
 
     def predict(self, query: Query, memory: Memory) -> Scores:
         logits = torch.addmv(self.head.bias, self.head.weight, query.pretrained_feature)
-        return Scores(self.known.labels, self.classes.best_per_food(logits))
+        return Scores(self.classes.labels, self.classes.best_per_food(logits))
 
 
 def _fit_head(base: Memory, decay: float) -> Head:

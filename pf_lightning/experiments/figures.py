@@ -74,9 +74,8 @@ def draw_panels(panels: Sequence[Panel]) -> bytes:
     with rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 10}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(9.5, sum(heights)), layout=ConstrainedLayoutEngine(h_pad=0.12))
-        for axes, panel in zip(
-            figure.subplots(len(panels), squeeze=False, height_ratios=heights).flat, panels, strict=True
-        ):
+        grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)
+        for axes, panel in zip(grid.flat, panels, strict=True):
             _draw(axes, panel)
         figure.savefig(picture, format="png", dpi=150)
     return picture.getvalue()
@@ -127,9 +126,8 @@ def _ceilings(all_series: Sequence[Series]) -> dict[str, "pd.Series[float]"]:
     for kind, each in sorted(kinds.items(), key=lambda item: item[0] != "seen"):
         table = pd.concat(each, axis=1)
         highest = table.max(axis=1)
-        ceilings[f"{'' if np.allclose(highest, table.min(axis=1), equal_nan=True) else 'highest '}ceiling ({kind})"] = (
-            highest
-        )
+        alike = np.allclose(highest, table.min(axis=1), equal_nan=True)
+        ceilings[f"ceiling ({kind})" if alike else f"highest ceiling ({kind})"] = highest
     return ceilings
 
 

@@ -61,9 +61,9 @@ def group_by_diary(runs: Sequence[NamedRun]) -> list[list[NamedRun]]:
 
 
 def _run_folders(folder: Path) -> Iterator[Path]:
-    for parent, children, files in os.walk(folder):
+    for parent, children, _ in os.walk(folder):
         children.sort()
-        if "run.json" in files or {"summary.json", "predictions.csv"} <= set(files):
+        if _is_run(Path(parent)):
             children.clear()
             yield Path(parent)
         else:
@@ -71,7 +71,8 @@ def _run_folders(folder: Path) -> Iterator[Path]:
 
 
 def _is_run(folder: Path) -> bool:
-    return (folder / "run.json").is_file() or (folder / "predictions.csv").is_file()
+    finished = (folder / "summary.json").is_file() and (folder / "predictions.csv").is_file()
+    return finished or (folder / "run.json").is_file()
 
 
 def _shortest_names(paths: Sequence[Path]) -> list[str]:

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.files.terminal import listed
 from pf_lightning.simulation.settings import Settings
 from pf_lightning.simulation.short_patterns import Patterns
-
-_CLASSES_NAMED = 10
 
 
 class Shortage(InputError):
@@ -74,8 +73,7 @@ def plain_chain(short: Sequence[str], steps: int, rng: np.random.Generator) -> l
 
 
 def name_classes(foods: Sequence[str], supply: Mapping[str, int]) -> str:
-    named = ", ".join(f"{food} ({supply.get(food, 0)} photos)" for food in foods[:_CLASSES_NAMED])
-    return named + (f" and {len(foods) - _CLASSES_NAMED} more" if len(foods) > _CLASSES_NAMED else "")
+    return listed(f"{food} ({supply.get(food, 0)} photos)" for food in foods)
 
 
 def _transitions(short: Sequence[str]) -> list[tuple[str, str]]:

@@ -1,11 +1,11 @@
 """What shapes a benchmark."""
 
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.files.digests import digest
 
 
 @dataclass(frozen=True)
@@ -56,4 +56,4 @@ class Settings:
 
     def generator(self, *purpose: str) -> np.random.Generator:
         """Random numbers that depend on the seed and `purpose` alone."""
-        return np.random.default_rng(int.from_bytes(hashlib.sha256(repr((self.seed, purpose)).encode()).digest()))
+        return np.random.default_rng(int(digest((self.seed, purpose), 64), 16))

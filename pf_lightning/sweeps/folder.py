@@ -8,7 +8,7 @@ from typing import Any
 
 from pf_lightning.experiments.results import Run, load_run
 from pf_lightning.experiments.tracking import final_metrics
-from pf_lightning.files.atomic import write_file
+from pf_lightning.files.atomic import make_folder, write_file
 from pf_lightning.files.formats import Format
 from pf_lightning.files.terminal import say
 from pf_lightning.sweeps.trials import Trial
@@ -32,7 +32,7 @@ class SweepFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._load = lru_cache(maxsize=1)(load_run)
-        (path / MARKER).mkdir(exist_ok=True)
+        make_folder(path / MARKER)
 
     def record(self, trial: Trial) -> TrialRecord | None:
         """None unless the trial is finished and its fit is still there."""

@@ -93,14 +93,13 @@ def _seeded_trials(
     classifiers = instantiate(config, "model.classifiers")
     if settings["data"]["tuning"]:
         _refuse_tunable(point, classifiers)
-    weights = [value.tolist() for classifier in classifiers.values() for value in classifier.buffers()]
     shared = {"data": settings["data"], "trainer": settings["trainer"] | {"logger": False}}
     runner = sources(json.dumps(shared | {"model": {"encoder": settings["model"]["encoder"]}}))
     if not any(map(scored_foods, runner.data.diary.records())):
         raise InputError("`data.path` has nothing to rank trials by: each record has no label, or repeats a photo")
     space = astuple(runner.prepared.embedder.space)
     for trial in trials:
-        trial.key = key_of([__version__, run_recipe(runner, trial.settings), space, weights])
+        trial.key = key_of([__version__, run_recipe(runner, trial.settings), space])
     return trials
 
 
