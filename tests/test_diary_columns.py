@@ -44,6 +44,21 @@ def order(diary):
         {"StudyParticipantNo": "1 2 3 4 5 6"},
         {"Name": "Ann Bo Ann Bo Bo Ann"},
         {"wer": "Ann Ann Ann Bo Bo Bo"},
+        {"who_ate_the_meal": "ana ben " * 3},
+        {"Esser": "ana ben " * 3, "eaten_at": NEWEST_FIRST},
+        {"meal_for": "Sunny_Lee O'Neil,_J. " * 3},
+        {"From": "Ana_🌸 @ben9x " * 3},
+        {"guest": "S._Young J._Small " * 3},
+        {"VP": "001 002 " * 3},
+        {"VP": "HC-001-A HC-002-B " * 3},
+        {"subject_label": "s1 s2 " * 3},
+        {"visitor": "ana ben " * 3},
+        {"Column 3": "ana ben " * 3},
+        {"x": "mum mum mum dad dad dad", "step": "1 2 3 4 5 6"},
+        {"x": "ana ben " * 3, "label": "tea pho " * 3},
+        {"氏名": "田中 佐藤 田中 田中 佐藤 鈴木"},
+        {"नाम": "प्रिया राहुल " * 3},
+        {"token": "9f2c41d7-03aa 77b0e1c2-5d10 " * 3},
         {"Kennung": "P01 P02 P02 P01 P01 P02"},
         {"login": "a@example.org b@example.org " * 3},
         {"wer": "Ann Ann Ann Bo Bo Bo", "eaten_at": DAYS},
@@ -63,6 +78,7 @@ def test_a_column_of_people_is_known_by_its_name_or_its_cells(write, columns):
         ({"Date/Time": NEWEST_FIRST}, "543210"),
         ({"Zeitpunkt": "16.3.2024 15.3.2024 14.3.2024 3.3.2024 2.3.2024 1.3.2024"}, "543210"),
         ({"ts": " ".join(str(1709280000 - 5000 * number) for number in range(6))}, "543210"),
+        ({"x": " ".join(f"4535{day}.354167" for day in range(6, 0, -1))}, "543210"),
         ({"entry": "60 51 47 30 22 10"}, "543210"),
         ({"n": "2 1 3 6 5 4"}, "102543"),
         ({"Tag": "2024-03-01 " * 3 + "2024-03-02 " * 3, "Uhrzeit": HOURS}, "210543"),
@@ -75,6 +91,24 @@ def test_a_column_that_gives_the_order_is_used_or_declined(write, columns, expec
     using, ignoring = advice(path)
     assert order(read_diary(path, columns=using)) == expected
     assert order(read_diary(path, columns=ignoring)) == "012345"
+
+
+def test_people_under_no_heading_are_noticed_and_a_shuffled_index_is_not(write):
+    path = write({"": "ana ben " * 3})
+    (ignoring,) = advice(path)
+    assert read_diary(path, columns=ignoring).unused_columns == ()
+    assert order(read_diary(write({"": "5 4 3 2 1 0"}))) == "012345"
+
+
+@pytest.mark.parametrize("spelling", ["0{}-Mar", "March_{}", "{}_de_marzo_de_2024"])
+def test_dates_that_cannot_be_read_are_still_noticed(write, spelling):
+    assert next(advice(write({"x": " ".join(map(spelling.format, range(6, 0, -1)))}))) == {"eaten_at": "x"}
+
+
+@pytest.mark.parametrize("day", ["1899-12-30", "1970-01-01", "0001-01-01"])
+def test_a_placeholder_for_a_date_orders_nothing(write, day):
+    with pytest.raises(InputError, match=r"row 7: .* missing date"):
+        read_diary(write({"eaten_at": "2024-03-01T08:00 " * 5 + f"{day}T12:30"}))
 
 
 @pytest.mark.parametrize("given", ["Date", "Time"])
@@ -104,3 +138,24 @@ def test_harmless_columns_load(write, ordered):
         "unknown": "0.5 0.01 " * 3,
     }
     assert list(read_diary(write(columns | ordered)).patterns) == ["me"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"restaurant": "Luigi Wendy", "eaten_with": "ana ben", "who_cooked": "ana ben", "user_mood": "blue upbeat"},
+        {"Portionsgröße": "winzig riesig", "Lieu du repas": "Lyon Nice", "食事場所": "松屋 吉野家", "Öğün": "ilk son"},
+        {
+            "a": "Frühstück Mittagessen",
+            "b": "at_home the_office",
+            "c": "Yes No",
+            "d": "朝食 夕食",
+            "name": "pizza sushi",
+        },
+        {"e": "200g 1_cup", "f": "3 5", "g": "ate_it_on_the_way_back had_to_wait_for_an_hour"},
+        {"label": "a b c d a b", "auf Deutsch": "Ah Be Ce De Ah Be"},
+    ],
+)
+def test_everyday_headings_and_words_are_not_people(write, columns):
+    filled = {name: " ".join((cells.split() * 3)[:6]) for name, cells in columns.items()}
+    assert list(read_diary(write(filled)).patterns) == ["me"]

@@ -100,6 +100,19 @@ def test_an_edited_diary_gives_what_a_right_one_would(me, teach, photos, edited)
     assert me.predict(photos[4].path) == right.predict(photos[4].path)
 
 
+@pytest.mark.parametrize("day", ["2042-05-07", "2023-05-07", "2024-07-05", "2024-05-17"])
+def test_a_mistyped_date_is_corrected_however_far_off(me, teach, day):
+    teach(me, [WEEK[0], (1, "dal", f"{day} 13:10"), WEEK[2]])
+    assert teach(me, WEEK).added == 0
+    assert [(record.label, record.eaten_at.day) for record in me.records()] == [("pho", 6), ("dal", 7), ("stew", 8)]
+
+
+def test_a_stock_photo_that_returns_in_a_later_export_is_another_meal(me, teach):
+    teach(me, WEEK)
+    assert teach(me, [*WEEK[1:], (0, "pho", "2024-05-09 13:10:40")]).added == 1
+    assert teach(me, [(1, "dal", "2024-06-07 13:10:40"), (3, "tea", "2024-06-08 09:00")]).added == 2
+
+
 def test_a_diary_that_lost_detail_changes_nothing(me, teach):
     teach(me, [(photo, foods, f"{time}+02:00") for photo, foods, time in WEEK])
     before = me.to_bytes()

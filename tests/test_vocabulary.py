@@ -81,7 +81,7 @@ def test_a_plain_list_may_have_commas_in_every_name(tmp_path, name):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("Gericht,kcal\npho,400\ndal,200", "no column 'name'"),
+        ("Ruoka,kcal\npho,400\ndal,200", "no column 'name'"),
         ("name,code\npho,1\nPho,2", "row 3: 'pho' has two codes"),
         ("name,code\npho,1\n,2", "row 3: code '2' has no name"),
         ('name,note\npho,"\ndal,"\n', "row 2: a quotation mark"),
@@ -130,3 +130,18 @@ def test_aliases_may_be_a_workbook(tmp_path, header):
         book.active.append(row)
     book.save(tmp_path / "aliases.xlsx")
     assert read_aliases(tmp_path / "aliases.xlsx") == {"pho": "17"}
+
+
+@pytest.mark.parametrize("header", ["labels,names", "alias;food", "Diary label,Vocabulary name", "from,to"])
+def test_aliases_under_another_header_are_not_guessed(tmp_path, header):
+    (path := tmp_path / "aliases.csv").write_text(f"{header}\nmy soup{';' if ';' in header else ','}pho\n")
+    with pytest.raises(InputError, match="Head the columns"):
+        read_aliases(path)
+
+
+def test_a_heading_is_no_food_and_nor_is_a_row_of_foods(tmp_path):
+    (path := tmp_path / "foods.csv").write_text("Item\npho\n")
+    assert list(read_food_list(path)) == ["pho"]
+    path.write_text("pho, dal, rice\n")
+    with pytest.raises(InputError, match="all on one line"):
+        read_food_list(path)

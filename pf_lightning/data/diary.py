@@ -56,8 +56,8 @@ def read_diary(options: DataOptions) -> Diary:
             cause = f"none of the photos of {person!r} can be read. Check `data.root`, or choose other `data.people`"
             problems.add(pattern[0].row.file, pattern[0].row.number, f"{photos.of(pattern[0].row)}; {cause}")
     problems.raise_any()
-    header = rows[0].header
-    return Diary(path, patterns, bad_photos.lines(), ordered_by, header.used.get("person", ""), tuple(header.unused))
+    used, unused = rows[0].header.used, tuple(filter(None, rows[0].header.unused))
+    return Diary(path, patterns, bad_photos.lines(), ordered_by, used.get("person", ""), unused)
 
 
 def _check_listed(rows: list[Row], options: DataOptions, problems: Problems) -> None:

@@ -13,6 +13,7 @@ from pf_lightning.data.tables import Row
 from pf_lightning.data.times import AmbiguousDateError, parse_formatted, parse_moment, plain_time
 
 _NOON = time(12)
+_PLACEHOLDER_YEAR = 1970  # Programs count from the years 1, 1899, 1904 or this one.
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,](?!000$)0*)?")
 _EXPONENT = re.compile(r"\d(?:\.\d+)?[eE]\+?\d\d?")
 _GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}(?:[,. ']\d{3})+")
@@ -67,6 +68,8 @@ def _moment(row: Row, day_first: bool | None, time_format: str | None) -> date |
     if time_format and day:
         return parse_formatted(f"{day} {hour}", time_format)
     moment = parse_moment(day, day_first) if day else None
+    if moment and moment.year <= _PLACEHOLDER_YEAR:
+        raise InputError(f"eaten_at {day!r} is what a program writes for a missing date. Give the meal's own")
     return parse_moment(f"{moment:%Y-%m-%d} {plain_time(hour)}") if hour else moment
 
 

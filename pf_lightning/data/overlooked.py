@@ -11,6 +11,7 @@ from typing import Any
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
+from pf_lightning.data.ordinary import are_ordinary, could_be_name, is_ordinary_heading
 from pf_lightning.data.tables import Row
 from pf_lightning.data.times import AmbiguousDateError, parse_moment, plain_time, settle_day_first
 
@@ -18,28 +19,31 @@ from pf_lightning.data.times import AmbiguousDateError, parse_moment, plain_time
 _ID = "(id|uuid|name|code|key|no|nr|num|number|initials)"
 _PERSON = re.compile(
     r"(?<!per )\b(person|user|participant|subject|patient|respondent|client|member|volunteer|student|child|sender"
-    r"|author|eater|diner|resident|athlete|who|e ?mail|[up]id|subj|ppt|(logged|created|submitted|eaten) by"
+    r"|author|owner|eater|diner|resident|athlete|who|e ?mail|[up]id|subj|ppt|(logged|created|submitted|eaten) by"
     rf"|teilnehmer|proband|benutzer|participante|usuario|persona|utilisateur) ?{_ID}?$"
+    r"|^who (?!.*(with|cook|made|prepar))|^(participant|subject|patient) (label|tag)$"
 )
 _IDENTIFIER = re.compile(rf"\b{_ID}$|(record|study|case|device|account|first|last|nick|sur){_ID}$")
-_NOT_A_PERSON = re.compile(
-    r"\b(meal|food|dish|item|label|recipe|product|ingredient|brand|menu|restaurant|cuisine|category|class|type|place"
-    r"|location|venue|store|table|note|comment|portion|serving|calorie|kcal|image|photo|camera|file|folder|day|week"
-    r"|month|season|phase|trip|diet|mood|source|status|split"
-    r"|visit|session|event|batch|version|model|zip|post(al)?|country|city)s?(id|name|code)?\b| \d+$"
-)
+# Every column is about the meal, so these say what one holds only if they come last: `meal_for` is a person.
+_THE_MEAL = re.compile(rf"\b(meal|food|dish|image|photo)s?( ?{_ID}| group)?( \d+)?$")
 _WHEN = re.compile(r"\b(date|date ?time|time ?stamp|when|datum|fecha)\b|^(meal ?(time|date)|time|\w+(ed|en) ?at)$")
 _NOT_WHEN = re.compile(r"\b(duration|prep|cook|version|barcode|expir|best before)")
 _HOUR = re.compile(r"^(meal ?|start |local )?(time|hour)( of day| eaten)?$")
 _ORDER = re.compile(r"^(order|sequence|seq|time ?step|day)$")
 _COUNTER = re.compile(rf"^((meal|entry|record|row) ?)?({_ID}|index|order|)$")
 # These match a cell.
-_CODE = re.compile(r"[^\W\d]{1,12}[ -]?\d{1,6}|\S+@\S+\.\w+")
+_CODE = re.compile(r"[^\W\d]{1,12}[ -]?\d{1,6}|\S+@\S+\.\w+|(?=.*[a-f])[\da-f-]{8,}|\+\d[\d -]{8,}|0\d\d?(-\d+)?")
 _CLOCK = re.compile(r"\d\d?([:h]\d\d(:\d\d(\.\d+)?)?( ?[ap]\.?m\.?)?| ?[ap]\.?m\.?)( ?(Z|[+-][\d:]+))?", re.IGNORECASE)
 _UNIX_TIME = re.compile(r"1[2-9]\d{8}(\d{3})?(\.\d+)?")
-_DATE = re.compile(r"(\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./ ]+\w{1,9}[-./ ]+(19|20)\d\d)([ ,T].{0,25})?")
+_MONTH = r"(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DATE = re.compile(
+    r"(\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./ ]+(de )?\w{1,9}[-./ ]+(de )?(19|20)\d\d"
+    rf"|\d\d?[-. ]+{_MONTH}|{_MONTH}[- ]\d\d?)([ ,T].{{0,25}})?",
+    re.IGNORECASE,
+)
 _SAMPLE = 50  # cells, from which a column's kind is judged
 _BEYOND_CHANCE = 6  # numbers in a run
+_FEW_PEOPLE = 3  # so few may each have logged one food only
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,13 @@ class _Column:
     name: str
     cells: list[str]
 
-    def named(self, pattern: re.Pattern[str]) -> bool:
+    @property
+    def heading(self) -> str:
         words = food_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).replace("#", " no "))
-        return bool(pattern.search(" ".join(re.findall(r"[^\W_]+", words))))
+        return " ".join(re.sub(r"[!-/:-@[-`{-~]", " ", words).split())
+
+    def named(self, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(self.heading))
 
     def sample(self) -> list[str]:
         filled = [cell for cell in self.cells if cell]
@@ -71,7 +79,7 @@ def overlooked(rows: Sequence[Row], given: Mapping[str, str], person_known: bool
         for place, name in enumerate(header.unused[: max(len(row.others) for row in rows)])
     ]
     people = ours["person"].cells if "person" in ours else [""] * len(rows)
-    meant = _order_columns(unused, ours, given, people)
+    meant = _order_columns([column for column in unused if column.name], ours, given, people)
     if not (person_known or "person" in ours or "person" in given):
         others = [column for column in unused if column not in meant.values()]
         clock = _clock(ours | meant) if others else []
@@ -81,6 +89,9 @@ def overlooked(rows: Sequence[Row], given: Mapping[str, str], person_known: bool
     if not meant:
         return None
     names = {key: column.name for key, column in meant.items()}
+    if names.get("person") == "":
+        ignoring = json.dumps({**given, "person": ""}, ensure_ascii=False)
+        return f"a column with no heading may be person. If so, head it so; if not, give `data.columns` '{ignoring}'"
     guesses = " and ".join(f"{name!r} may be {key}" for key, name in names.items())
     using, ignoring = (json.dumps({**given, **more}, ensure_ascii=False) for more in (names, dict.fromkeys(names, "")))
     return f"column {guesses}. If so, give `data.columns` '{using}'; if not, '{ignoring}'"
@@ -123,7 +134,8 @@ def _by_person(column: _Column, people: list[str]) -> list[list[str]]:
 
 def _is_date(text: str) -> bool:
     try:
-        return not re.fullmatch(r"\d{5}([.,]\d+)?", text) and bool(parse_moment(text))  # not every number is Excel's
+        # Not every number is one of Excel's days, but a price or a postcode has no long fraction.
+        return not re.fullmatch(r"\d{5}([.,]\d\d?)?", text) and bool(parse_moment(text))
     except InputError as error:
         return isinstance(error, AmbiguousDateError) or bool(_DATE.fullmatch(text))
 
@@ -160,24 +172,26 @@ def _clock(columns: Mapping[str, _Column]) -> list[Any]:
 
 
 def _tells_people_apart(column: _Column, rows: Sequence[Row], clock: list[Any]) -> bool:
-    """A column of people recurs over photos, is no food's other name, and looks like codes or restarts the clock."""
+    """A column of people recurs over photos, and holds names or codes, or restarts the clock."""
     values = set(column.cells) - {""}
-    if len(values) < 2 or column.named(_NOT_A_PERSON):
+    if len(values) < 2 or column.named(_THE_MEAL) or is_ordinary_heading(column.heading):
         return False
     filled = [(cell, row) for cell, row in zip(column.cells, rows, strict=True) if cell]
-    recurs = len({(cell, row.cells.get("image")) for cell, row in filled}) >= 1.5 * len(values)
-    pairs = {(cell, food_key(row.cells["label"])) for cell, row in filled if row.cells["label"]}
-    names_the_food = 0 < len(pairs) <= 1.25 * min(len(values), len({label for _, label in pairs}))
-    if not recurs or names_the_food:
+    if len({(cell, row.cells.get("image")) for cell, row in filled}) < 1.5 * len(values):
         return False
-    return column.named(_IDENTIFIER) or column.holds(_CODE.fullmatch) or _restarts(column, clock)
+    pairs = {(cell, food_key(row.cells["label"])) for cell, row in filled if row.cells["label"]}
+    labels = {label for _, label in pairs}
+    names_the_food = 0 < len(pairs) <= 1.25 * min(len(values), len(labels))
+    identifier, codes = column.named(_IDENTIFIER), column.holds(_CODE.fullmatch)
+    if not codes and column.holds(could_be_name) and (identifier or 2 * len(filled) > len(rows)):
+        return not (names_the_food and len(values) > _FEW_PEOPLE) and not are_ordinary(values, labels)
+    return not names_the_food and (identifier or codes or _restarts(column, clock))
 
 
 def _restarts(column: _Column, clock: list[Any]) -> bool:
     """Whether each value has one block of rows, and every block is in order, though the whole file is not."""
-    if not clock:  # Then long blocks under proper names are the only sign of one diary after another.
-        runs = [len(list(block)) for _, block in groupby(column.cells)]
-        return len(runs) == len(set(column.cells)) and min(runs) > 2 and column.holds(str.istitle)
+    if not clock:
+        return False
     blocks = [[at for _, at in block] for _, block in groupby(zip(column.cells, clock, strict=True), lambda x: x[0])]
     if len(blocks) > len(set(column.cells)) or sum(len(set(block)) > 1 for block in blocks) < 2:
         return False

@@ -77,7 +77,7 @@ def read_rows(path: Path, sheet: Sheet, top: Line, names: Mapping[str, str], pro
         problems.add(path, top.number, f"more than one column is named {' or '.join(map(repr, doubled))}")
         return []
     places = {ours: keys.index(column_key(name)) for ours, name in names.items() if column_key(name) in keys}
-    others = [place for place, key in enumerate(top.cells) if key and place not in places.values()]
+    others = [place for place in range(len(keys)) if place not in places.values()]
     used = {ours: top.cells[place] for ours, place in places.items()}
     header = Header(top.number, used, [top.cells[place] for place in others])
     lines = sheet.lines()

@@ -1,5 +1,6 @@
 """Food lists, and what a diary calls their foods."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -15,7 +16,22 @@ from pf_lightning.data.problems import Problems
 from pf_lightning.data.sheets import TABLE_SUFFIXES, Line, Sheet, read_sheets
 from pf_lightning.data.tables import Row, about_file, find_header, no_header, read_rows
 
-_OTHER_HEADINGS = ("foodname", "food", "foods", "names", "dish", "dishes", "label", "description")
+_OTHER_HEADINGS = (
+    *("foodname", "food", "foods", "names", "dish", "dishes", "label", "description", "labels", "item", "fooditem"),
+    *(
+        "class",
+        "classname",
+        "vocabulary",
+        "foodlist",
+        "lebensmittel",
+        "gericht",
+        "nom",
+        "aliment",
+        "nombre",
+        "alimento",
+    ),
+)
+_ALIAS_HEADING = re.compile(r"\b(name|label|alias|synonym)(e?s)?$|^(food|dish|class|from|old|original)$")
 _NEAREST = 3
 
 
@@ -114,6 +130,8 @@ def read_food_list(path: str | Path) -> FoodList:
                 problems.add(path, row.number, f"code {food.code!r} has no name")
         if not entries and not problems.found:
             raise InputError("the food list has no names. Write one food name a line")
+        if len(entries) == 1 and len(re.findall("[,;|\t]", entries[0].name)) > 1:
+            raise InputError("the food list is all on one line. Write one food name a line")
     problems.raise_any()
     return FoodList(tuple(entries))
 
@@ -187,7 +205,9 @@ def _alias_rows(path: Path, problems: Problems) -> list[Row]:
         return []
     if found := find_header(sheets, columns):
         return read_rows(path, *found, {name: name for name in columns}, problems)
-    if any(find_header([sheet], [name]) for sheet in sheets for name in columns):
+    # Under any other header, the columns could be either way round.
+    headed = any(_ALIAS_HEADING.search(food_key(cell)) for sheet in sheets for cell in sheet.top[0].cells)
+    if headed or any(find_header([sheet], [name]) for sheet in sheets for name in columns):
         raise no_header(sheets, columns, "Head the columns `name` and `label`")
 
     def fit(sheet: Sheet) -> tuple[int, int]:

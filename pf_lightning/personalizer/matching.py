@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import chain, pairwise
 
 from pf_lightning.core.labels import food_key
 from pf_lightning.core.meal import Meal, Photo
@@ -42,6 +43,7 @@ class Matches:
                 by_day[day].append(record)
         of_day = [by_day[meal.eaten_at.date()] if meal.eaten_at else [] for meal in self._meals]
         first, last = min(clocks, default=datetime.max), max(clocks, default=datetime.min)
+        pause = max((later - earlier for earlier, later in pairwise(sorted(clocks))), default=timedelta.max)
         uses = Counter(meal.photo.hashes for meal in self._meals)
 
         def moved(meal: Meal, record: LearntRecord) -> bool:
@@ -49,9 +51,20 @@ class Matches:
             unmistakable = bool(record.foods) or uses[meal.photo.hashes] == 1
             return unmistakable and any(first <= _on_clock(time) <= last for time in _times(record))
 
+        def misdated(meal: Meal, record: LearntRecord) -> bool:
+            # A meal that has only dropped out of a rolling export lies about as near as the others do to each other.
+            now, then = meal.eaten_at, record.taught.eaten_at
+            if not (now and then and record.foods) or uses[meal.photo.hashes] > 1:
+                return False
+            far = max(first - _on_clock(then), _on_clock(then) - last) > pause
+            return far and _near(datetime.combine(now.date(), then.time()), _on_clock(now))
+
         self._pair(of_day, _same_time, _same_foods)
         self._pair(self._of_photo, _same_day)
         self._pair(self._of_photo, moved)
+        listed = {record.id for record in chain(self.records, *self._of_photo) if record}
+        if listed >= self._history.entries.keys():
+            self._pair(self._of_photo, misdated)
         return self
 
     def parts(self) -> list[LearntRecord]:
