@@ -14,7 +14,7 @@ import pandas as pd
 from pf_lightning.classifiers import Context, NearestNeighbour
 from pf_lightning.classifiers.personal.background import Background
 from pf_lightning.classifiers.personal.evidence import Comparison
-from pf_lightning.classifiers.personal.fitting import Examples, fit_scorers
+from pf_lightning.classifiers.personal.fitting import Examples, Schedule, fit_scorers
 from pf_lightning.classifiers.personal.lexicon import Lexicon
 from pf_lightning.classifiers.personal.scoring import Weights
 from pf_lightning.cli import main
@@ -114,7 +114,9 @@ def ablation(data: Path) -> None:
         fitted = []
         for prefixes in list(KINDS.values())[: None if lexicon else -2]:
             kept += prefixes
-            fitted.append(Weights(config, fit_scorers(examples, lambda column, kept=kept: column.startswith(kept))))
+            fitted.append(
+                Weights(config, fit_scorers(examples, Schedule(), lambda column, kept=kept: column.startswith(kept)))
+            )
         for people in ("patterns", "d12-d23"):
             streams = streams_of(data, people, config)
             shares = np.mean([accuracies(stream, fitted, lexicon) for stream in streams], 0)

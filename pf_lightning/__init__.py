@@ -8,13 +8,14 @@ if TYPE_CHECKING:
     from pf_lightning.lightning.datamodule import PatternDataModule
     from pf_lightning.lightning.metrics import CumulativeAccuracy
     from pf_lightning.lightning.module import PersonalFoodModule
-    from pf_lightning.personalizer import Personalizer
+    from pf_lightning.personalizer import Community, Personalizer
 
 __version__ = "0.1.0"
-__all__ = ["CumulativeAccuracy", "InputError", "PatternDataModule", "PersonalFoodModule", "Personalizer"]
+__all__ = ["Community", "CumulativeAccuracy", "InputError", "PatternDataModule", "PersonalFoodModule", "Personalizer"]
 
 # Imported on first use, so that `--help` does not wait for torch, nor an application for Lightning.
 _HOMES = {
+    "Community": "personalizer",
     "CumulativeAccuracy": "lightning.metrics",
     "InputError": "core.errors",
     "PatternDataModule": "lightning.datamodule",

@@ -1,5 +1,3 @@
-from functools import partial
-
 import pytest
 from fitting import fit
 from personal_parts import FOODS, NameReader, accuracy, prepared, random_foods, stream
@@ -14,7 +12,9 @@ from pf_lightning.simulation.plates import write_plates_diary
 
 @pytest.fixture(autouse=True)
 def short_fit(monkeypatch):
-    monkeypatch.setattr(calibration, "fit_scorers", partial(fit_scorers, steps=60))
+    monkeypatch.setattr(
+        calibration, "fit_scorers", lambda examples, schedule: fit_scorers(examples, schedule._replace(steps=60))
+    )
 
 
 @pytest.fixture(scope="module")

@@ -147,7 +147,7 @@ def test_a_vocabulary_and_aliases_give_the_candidates():
     memory = memory_of(stream(["apple_pie", "laksa"]))
     assert ask(classifier, photo("dal", 0), memory).labels == ["apple_pie", "laksa", "17", "dal"]
     assert_probabilities(ask(classifier, photo("dal", 0), memory_of(stream(["apple_pie", "17", "dal"]))))
-    assert prepared("seen", vocabulary=vocabulary).foods_known_beforehand() == ()
+    assert prepared("seen", vocabulary=vocabulary).foods_known_beforehand() == []
 
 
 def test_known_candidates_need_an_encoder_that_reads_names():

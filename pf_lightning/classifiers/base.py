@@ -13,6 +13,7 @@ from pf_lightning.classifiers.context import Context
 from pf_lightning.core.labels import food_key
 from pf_lightning.core.meal import Meal
 from pf_lightning.core.memory import Memory
+from pf_lightning.core.tally import Tally
 
 Candidates = Literal["seen", "known"]
 
@@ -25,18 +26,20 @@ class Query:
         feature: Unit length, under the encoder's current weights.
         pretrained_feature: The same under the pretrained weights, which the base set and names were embedded with.
         regions: Under a frozen encoder that has them: the feature of all the food in the photo, then of parts of it.
+        community: What other people have taught, under the pretrained weights.
     """
 
     feature: Tensor
     pretrained_feature: Tensor
     eaten_at: datetime | None = None
     regions: Tensor | None = None
+    community: Tally | None = None
 
     @classmethod
-    def of(cls, features: Tensor, eaten_at: datetime | None = None) -> "Query":
+    def of(cls, features: Tensor, eaten_at: datetime | None = None, community: Tally | None = None) -> "Query":
         """Under a frozen encoder, from one feature or from all that `Embedder.look` gives."""
         whole, regions = (features, features[:0]) if features.ndim == 1 else (features[0], features[1:])
-        return cls(whole, whole, eaten_at, regions if len(regions) else None)
+        return cls(whole, whole, eaten_at, regions if len(regions) else None, community)
 
     @property
     def look(self) -> Tensor:
@@ -102,6 +105,9 @@ class Classifier(nn.Module, ABC):
     candidates: Candidates = "seen"
     """`seen` if it names only foods the person has logged; `known` if also those of a base set or vocabulary."""
 
+    reads_community: ClassVar[bool] = False
+    """Whether it uses `Query.community`, and so can name other people's foods."""
+
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """The values to try for each setting, given tuning diaries. Settings are attributes named as in `__init__`."""
 
@@ -128,3 +134,8 @@ class Classifier(nn.Module, ABC):
             if prefix + name in state_dict:
                 setattr(self, name, buffer.new_empty(state_dict[prefix + name].shape))
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+
+def reads_community(classifier: Classifier) -> bool:
+    """Whether it does, or a rule inside it."""
+    return any(isinstance(part, Classifier) and part.reads_community for part in classifier.modules())

@@ -31,7 +31,7 @@ class BlendedPersonal(Personal):
         if memory.pretrained is None:
             return adapted
         feature = query.pretrained_feature
-        original = super().predict(Query.of(feature, query.eaten_at), memory.pretrained)
+        original = super().predict(Query.of(feature, query.eaten_at, query.community), memory.pretrained)
         before, after = (F.pad(scores.values, (0, 1), value=scores.unknown) for scores in (original, adapted))
         blend = before ** (1 - self.share) * after**self.share
         # Probabilities that sum to 1 still do. Those of a meal sum to its expected number of foods.

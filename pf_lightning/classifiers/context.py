@@ -21,24 +21,29 @@ class Context(Uncopied):
 
     Attributes:
         embedder: The pretrained encoder.
-        base: The base set, as a memory of its photos, with aliases applied.
+        base: The base set, as a memory of its photos, with aliases applied. Of their regions it has the first.
         vocabulary: The user's food list, or None where they gave none.
         aliases: The diary's label for a base class or vocabulary name, by the name's `food_key`.
+        closed_list: A label outside the vocabulary is refused.
     """
 
     embedder: Embedder
     base: Memory | None = None
     vocabulary: FoodList | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
+    closed_list: bool = False
 
     @classmethod
     def build(cls, embedder: Embedder, prior: Prior) -> "Context":
-        context = cls(embedder, None, prior.vocabulary, prior.aliases)
+        context = cls(embedder, None, prior.vocabulary, prior.aliases, prior.closed_list)
         if prior.base is None:
             return context
         labels = [context.label_for(name) for name, photos in prior.base.items() for _ in photos]
-        features = embedder.embed_photos([photo for photos in prior.base.values() for photo in photos])
-        return replace(context, base=Memory.of(features, labels))
+        photos = [photo for photos in prior.base.values() for photo in photos]
+        looks = {digest: features[:2].clone() for digest, features in embedder.looks(photos)}
+        wholes, foods = zip(*(looks[photo.digest].tensor_split([1]) for photo in photos), strict=True)
+        regions = foods if embedder.encoder.regions else ()
+        return replace(context, base=Memory.of(torch.cat(wholes), labels, regions=regions))
 
     def same_food(self, label: str) -> str:
         """Like `food_key`, and the same for all the names and the code of a food on the user's list."""

@@ -27,7 +27,7 @@ COMMANDS = {
 INTERRUPTED = 130
 _PLAIN_SETTINGS = (
     "config|out|resume|overwrite|processes|threads|ray_address|log_photos|seeds|count|short_records|"
-    "baseline|method|person|classifier|weights"
+    "baseline|method|person|classifier|weights|community"
 )
 _SETTING = re.compile(rf"`((?:data|model|trainer)\.[\w.]+|{_PLAIN_SETTINGS})`")
 

@@ -26,6 +26,7 @@ def main(arguments: list[str]) -> int:
     add("diaries", nargs="*", help="One or more diaries. Leave out the people whom you will score.")
     add("--out", type=str, required=True, help="The weights file to write, for the classifier's `weights` option.")
     add("--overwrite", action="store_true", help="Replace --out if it exists.")
+    add("--only_community", action="store_true", help="Fit only how far to trust other people's records.")
     add("--device", type=str | None, help="Where the encoder runs; by default a GPU if there is one.")
     parser.add_data()
     parser.add_method(training=False)
@@ -41,7 +42,7 @@ def main(arguments: list[str]) -> int:
     patterns = choose_patterns(diaries, data.people)
     embedder = Embedder(parser.build(options, "model.encoder"), options.device)
     streams = [Stream.of(pattern, embedder) for pattern in patterns]
-    calibrate(streams, Context.build(embedder, prior)).save(out)
+    calibrate(streams, Context.build(embedder, prior), options.only_community).save(out)
     say(f"Fitted on {len(streams)} people and {sum(len(stream.records) for stream in streams)} records.")
     say(f"Use it with: fit --model.classifiers.NAME.weights {options.out}")
     return 0

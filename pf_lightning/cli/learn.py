@@ -7,7 +7,7 @@ from pf_lightning.core.errors import InputError
 from pf_lightning.data.description import describe_reading
 from pf_lightning.data.diary import read_diary
 from pf_lightning.data.options import DataOptions
-from pf_lightning.files.terminal import say
+from pf_lightning.files.terminal import counted, say
 from pf_lightning.personalizer import Personalizer
 from pf_lightning.personalizer.batches import only_pattern
 
@@ -31,6 +31,6 @@ def main(arguments: list[str]) -> int:
         counts += f", {lesson.unlabelled} with no label"
     if lesson.forgotten:
         counts += f", {lesson.forgotten} forgotten (--restore_forgotten learns them again)"
-    total = f"{call.state} holds {len(me.records())} records under {me.method}: {counts}"
+    total = f"{call.state} holds {counted(len(me.records()), 'record')} under {me.method}: {counts}"
     say("\n".join([*lesson.lines, total]))
     return 0

@@ -12,19 +12,22 @@ from pf_lightning.core.errors import InputError
 from pf_lightning.files.folders import require_free
 from pf_lightning.files.spreadsheet import require_table_name, write_table
 from pf_lightning.files.terminal import print_table, say
-from pf_lightning.personalizer import Personalizer, Suggestions
+from pf_lightning.personalizer import Community, Personalizer, Suggestions
 from pf_lightning.personalizer.batches import find_photos, predict_all
 from pf_lightning.personalizer.inputs import check_top_k, checked_time
+from pf_lightning.personalizer.recipe import Options
 
 
 def main(arguments: list[str]) -> int:
-    parser = state_parser("predict", __doc__, "photos or folders of photos", data=("skip_bad_photos",))
+    parser = state_parser("predict", __doc__, "photos or folders of photos", data=("skip_bad_photos", "all_problems"))
     add = parser.add_argument
     add("--top_k", type=int, default=3, help="Suggestions a photo.")
     add("--eaten_at", type=str | None, help="When these photos were eaten, as in '2024-01-31 12:30'.")
     add("--out", type=str | None, help="Write this .csv, .tsv or .xlsx file instead of printing a table.")
     add("--overwrite", action="store_true", help="Replace --out if it exists.")
     add("--skip_bad_photos", type=bool, default=False, help="The same as --data.skip_bad_photos.")
+    add("--community", type=str | None, help="A saved Community, whose records help.")
+    add("--contributor", type=str | None, help="This person's id in it, if they have contributed.")
     call = parse_call(parser, arguments)
     options = call.options
     check_top_k(options.top_k)
@@ -38,8 +41,13 @@ def main(arguments: list[str]) -> int:
         require_table_name(out)
         require_free(out, options.overwrite)
 
-    photos, skipped = find_photos(call.paths, options.skip_bad_photos or options.data.skip_bad_photos)
+    skipping = options.skip_bad_photos or options.data.skip_bad_photos
+    photos, skipped = find_photos(call.paths, skipping, options.data.all_problems)
     me = Personalizer.load(call.state, call.configs, **call.method_options)
+    if options.community is not None:
+        community = Community.load(options.community, encoder=me.embedder.encoder, device=options.device)
+        shared = call.method_options | Options(community=community, contributor=options.contributor)
+        me = Personalizer.load(call.state, call.configs, **shared)
     answers = predict_all(me, photos, options.top_k, eaten_at)
     if out is None:
         table = _table([photo.path for photo in photos], answers).assign(foods=[" + ".join(a.meal) for a in answers])

@@ -16,6 +16,7 @@ class DataOptions:
         people: Read only these, as in '[ana, p0*]'.
         base: A generic collection, one folder a class, that shares no photo with the diary.
         tuning: Other people's diary, on which the baselines' settings are chosen.
+        community: One or more diaries of other people, whose records `Personal` reads. One may be the scored diary.
         vocabulary: A food list in place of the shipped one: a name a line, or a table of `name` and `code`.
         closed_list: Refuse a label that is not in the vocabulary.
         aliases: A table of `name,label`: the diary's label for a base class or vocabulary name.
@@ -47,6 +48,7 @@ class DataOptions:
     time_format: str | None = None
     closed_list: bool = False
     all_problems: bool = False
+    community: list[str] | str | None = None
 
     def __post_init__(self) -> None:
         if self.max_records is not None and self.max_records < 1:

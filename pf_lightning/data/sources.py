@@ -3,35 +3,38 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from pathlib import Path
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.data.collections import read_collection
+from pf_lightning.data.community import CommunityDiaries, Likeness
 from pf_lightning.data.copies import Pictures
 from pf_lightning.data.diary import read_diary
 from pf_lightning.data.options import DataOptions
 from pf_lightning.data.problems import diary_problems
-from pf_lightning.data.records import Diary, Record
+from pf_lightning.data.records import Diary
 from pf_lightning.data.vocabulary import FoodList, read_aliases, read_food_list
 
 
 @dataclass(frozen=True)
 class Prior:
-    """What a method may know before anyone starts. `Context` documents the fields."""
+    """What a method may know before anyone starts. `Context` documents the fields, but for `community`."""
 
     base: Mapping[str, Sequence[PhotoFile]] | None = None
     vocabulary: FoodList | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
+    closed_list: bool = False
+    community: CommunityDiaries | None = None
 
     @classmethod
     def read(cls, options: DataOptions) -> "Prior":
         vocabulary = None if options.vocabulary is None else read_food_list(options.vocabulary)
         aliases = {} if options.aliases is None else read_aliases(options.aliases)
         if options.base is None:
-            return cls(None, vocabulary, aliases)
+            return cls(None, vocabulary, aliases, options.closed_list)
         base = read_collection(options.base, options.skip_bad_photos, problems=diary_problems(options.all_problems))
-        return cls(base, vocabulary, aliases)
+        return cls(base, vocabulary, aliases, options.closed_list)
 
 
 class Sources:
@@ -51,18 +54,27 @@ class Sources:
         tuning = read_diary(replace(self.options, path=path, people=None, max_records=None))
         if tuning.path.samefile(self.diary.path):
             raise InputError(f"{path}: settings cannot be tuned on the diary being scored")
-        pictures = Pictures(record.photo for record in self.diary.records())
-        others = {person: _successions(pattern, pictures) for person, pattern in tuning.patterns.items()}
+        likeness = Likeness(tuning.patterns, self.diary.records())
         for person, pattern in self.diary.patterns.items():
-            scored = _successions(pattern, pictures)
-            for other, theirs in others.items():
-                if 2 * len(scored & theirs) > min(len(scored), len(theirs)):
-                    raise InputError(f"{path}: {other} is {person} of the diary being scored")
+            if same := likeness.same_people(pattern):
+                raise InputError(f"{path}: {same[0]} is {person} of the diary being scored")
         return tuning
+
+    @cached_property
+    def community(self) -> list[Diary]:
+        given = self.options.community or []
+        paths = {Path(path).expanduser().resolve(): path for path in ([given] if isinstance(given, str) else given)}
+        everyone = replace(self.options, people=None, max_records=None, closed_list=False)
+        return [
+            self.diary if (options := replace(everyone, path=path)) == self.options else read_diary(options)
+            for path in paths.values()
+        ]
 
     @cached_property
     def prior(self) -> Prior:
         prior = Prior.read(self.options)
+        if self.community:
+            prior = replace(prior, community=CommunityDiaries.of(self.community, self.diary))
         if prior.base is None:
             return prior
         base = Pictures(photo for photos in prior.base.values() for photo in photos)
@@ -74,8 +86,3 @@ class Sources:
                     shared.add(diary.path, record.row, cause)
         shared.raise_any()
         return prior
-
-
-def _successions(pattern: Sequence[Record], known: Pictures) -> set[tuple[str, str]]:
-    """Two people may share photos, but not the order in which they logged them."""
-    return set(pairwise((known.find(record.photo) or record.photo).picture for record in pattern))

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pf_lightning.core.accuracy import margin
 from pf_lightning.core.labels import printable
 from pf_lightning.experiments.results import Run
-from pf_lightning.experiments.scores import curves, has_several_foods, headline, margin
+from pf_lightning.experiments.scores import curves, has_several_foods, headline
 from pf_lightning.files.atomic import write_file
 from pf_lightning.files.terminal import counted
 

@@ -16,6 +16,7 @@ from pf_lightning.encoders import Embedder
 from pf_lightning.encoders.space import StoredSpace
 from pf_lightning.encoders.weights import read_weights
 from pf_lightning.experiments.person import Finished
+from pf_lightning.experiments.results import MARKER
 from pf_lightning.experiments.tables import TABLES, flaw_in, read_table, without_scores
 from pf_lightning.files.atomic import write_file
 from pf_lightning.files.digests import Recipe, file_digest, require_same
@@ -24,7 +25,6 @@ from pf_lightning.files.spreadsheet import write_csv
 from pf_lightning.files.terminal import say
 
 ENCODER_SUFFIX = ".encoder.safetensors"
-MARKER = "run.json"
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class _Person:
 def _from_version_1(content: Content) -> None:
     recipe = content["recipe"] = content["identity"]
     content["space"] = recipe.pop("the encoder's weights")
+    recipe["the community"] = None
     recipe["model.classifiers"] = recipe["model.classifiers"] or ["1nn"]
     for name, value in list(recipe.items()):
         if name.startswith("model.classifiers.") and str(value).startswith("~"):

@@ -93,8 +93,8 @@ class PersonRunner:
             self.prepared = PreparedMethod(method, Embedder(method.encoder, trainer.strategy.root_device), prior)
 
     def run(self, task: Task, reached: Callable[[int], object] = lambda step: None) -> Finished | Failed:
-        if self.prepared.method.ssl is not None:
-            gc.collect()  # The last Trainer's reference cycles hold a copy of the weights and of the optimiser's state.
+        if self.prepared.method.ssl is not None or self.prepared.community:
+            gc.collect()  # The last Trainer's reference cycles hold its weights, optimiser and view of the community.
         started = time.monotonic()
         module = PersonalFoodModule.of(self.prepared, self.data.sources, self.config.seed_everything)
         resume_from = _sound_checkpoint(task)

@@ -13,7 +13,7 @@ _FREE = (
     *("checkpoint_seconds", "processes", "ray_address", "threads", "log_photos", "data.num_workers"),
     *("trainer.logger", "trainer.enable_progress_bar", "trainer.accelerator", "trainer.devices"),
     *("model.encoder.name", "model.encoder.weights"),
-    *("data.path", "data.root", "data.base", "data.tuning", "data.vocabulary", "data.aliases"),
+    *("data.path", "data.root", "data.base", "data.tuning", "data.community", "data.vocabulary", "data.aliases"),
 )
 
 
@@ -21,7 +21,7 @@ def run_recipe(runner: PersonRunner, config: dict[str, Any]) -> Recipe:
     """All but the encoder's feature space, which has a test of its own."""
     sources, embedder = runner.data.sources, runner.prepared.embedder
     base = {name: [photo.digest for photo in photos] for name, photos in (sources.prior.base or {}).items()}
-    foods = sources.prior.vocabulary
+    foods, others = sources.prior.vocabulary, sources.prior.community
     files = dict(named_files(config["model"]["classifiers"], "model.classifiers"))
     settings = {
         # A part stands for itself by its class or its keys, so that one added, removed or switched off is a change.
@@ -35,6 +35,7 @@ def run_recipe(runner: PersonRunner, config: dict[str, Any]) -> Recipe:
         "the diary's list of people": list(sources.diary.patterns),
         **{f"the diary of {person}": pattern_digest(records) for person, records in sources.diary.patterns.items()},
         "the tuning diary": sources.tuning and pattern_digest(sources.tuning.records()),
+        "the community": digest([pattern_digest(own) for own in others.records.values()]) if others else None,
         "the base set": digest(base) if base else None,
         "the vocabulary": digest([" = ".join(filter(None, food)) for food in foods.entries]) if foods else None,
         "the alias file": digest(sources.prior.aliases),

@@ -11,6 +11,9 @@ from pf_lightning.experiments.tables import DIAGNOSTIC_COLUMNS, PREDICTION_COLUM
 from pf_lightning.files.formats import Content, Format
 from pf_lightning.files.terminal import counted
 
+MARKER, SUMMARY_FILE = "run.json", "summary.json"
+"""The first file that a run writes, and the last."""
+
 
 @dataclass(frozen=True)
 class DiaryFacts:
@@ -30,6 +33,19 @@ class DiaryFacts:
         """A sentence for each kind of record that is in no figure."""
         kinds = {"a photo that the person had logged": self.repeated_photos, "no label": self.unlabelled_records}
         return [f"{counted(count, 'record')} with {kind}: not scored." for kind, count in kinds.items() if count]
+
+
+@dataclass(frozen=True)
+class CommunityFacts:
+    """How many other people, and how many of their records, each scored person could read."""
+
+    people: dict[str, int]
+    records: dict[str, int]
+
+    def __str__(self) -> str:
+        spans = ((min(counts.values()), max(counts.values())) for counts in (self.people, self.records))
+        people, records = (f"{least:,}" + (f" to {most:,}" if most > least else "") for least, most in spans)
+        return f"Each person could read {records} records of {people} other {'person' if people == '1' else 'people'}."
 
 
 @dataclass(frozen=True)
@@ -57,6 +73,7 @@ class Summary:
     threads: int = 0
     seconds: dict[str, float] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
+    community: CommunityFacts | None = None
 
 
 def _drop_figures(content: Content) -> None:
@@ -85,10 +102,10 @@ class Run:
 def load_run(folder: str | Path) -> Run:
     """Read a run's results. Its config is not touched, so nothing in the folder is executed."""
     folder = Path(folder)
-    if not (folder / "summary.json").is_file():
-        unfinished = (folder / "run.json").is_file()
+    if not (folder / SUMMARY_FILE).is_file():
+        unfinished = (folder / MARKER).is_file()
         raise InputError(f"{folder}: {'an unfinished run, which fit can resume' if unfinished else 'not a run folder'}")
-    summary, table = SUMMARY.load(folder / "summary.json"), read_table(folder / "predictions.csv", PREDICTION_COLUMNS)
+    summary, table = SUMMARY.load(folder / SUMMARY_FILE), read_table(folder / "predictions.csv", PREDICTION_COLUMNS)
     if problem := _mismatch(table, summary) or flaw_in(table):
         raise InputError(f"{folder / 'predictions.csv'}: damaged ({problem})")
     for name, stored in summary.methods.items():

@@ -13,10 +13,10 @@ from pf_lightning.core.errors import InputError, TrainingError
 from pf_lightning.data.description import describe_reading
 from pf_lightning.experiments.config import plain_config
 from pf_lightning.experiments.figures import save_accuracy_curve
-from pf_lightning.experiments.folder import ENCODER_SUFFIX, MARKER, RunFolder
+from pf_lightning.experiments.folder import ENCODER_SUFFIX, RunFolder
 from pf_lightning.experiments.person import Failed, Finished, PersonRunner, Task
 from pf_lightning.experiments.recipe import run_recipe
-from pf_lightning.experiments.results import SUMMARY, Run, Summary
+from pf_lightning.experiments.results import MARKER, SUMMARY, SUMMARY_FILE, Run, Summary
 from pf_lightning.experiments.summary import summarise
 from pf_lightning.experiments.tables import PREDICTION_COLUMNS, read_table
 from pf_lightning.experiments.workers import Job, in_processes, on_ray, ray_cluster
@@ -43,6 +43,8 @@ def run_fit(config: Namespace) -> Run:
         folder.start(run_recipe(runner, settings), runner.prepared.embedder, settings)
         for diary in filter(None, (runner.data.diary, runner.data.sources.tuning)):
             say(describe_reading(diary))
+        for diary in runner.data.sources.community:
+            say(f"The community, {describe_reading(diary)}")
         return _run_the_rest(runner, folder, threads)
 
 
@@ -52,7 +54,7 @@ def require_everyone(run: Run) -> None:
 
 
 def _run_the_rest(runner: PersonRunner, folder: RunFolder, threads: int) -> Run:
-    diary, trainer, file = runner.data.diary, runner.config.trainer, folder.path / "summary.json"
+    diary, trainer, file = runner.data.diary, runner.config.trainer, folder.path / SUMMARY_FILE
     cut_short = trainer.limit_train_batches is not None or bool(trainer.fast_dev_run)
     folder.take_up_finished(list(runner.prepared.classifiers), cut_short)
     tasks = [
@@ -113,6 +115,9 @@ def _results(runner: PersonRunner, tasks: Sequence[Task], threads: int) -> Gener
     if config.ray_address is None:
         # All cores fill the cache first, in full batches, so that a photo that two people share is embedded once.
         photos = [record.photo for task in tasks for record in task.pattern]
+        photos += [
+            record.photo for diary in runner.data.sources.community for record in diary.records() if record.foods
+        ]
         with _torch_threads(config.threads or torch.get_num_threads()):
             deque(runner.prepared.embedder.looks(photos, config.data.num_workers), maxlen=0)
     with progress("records", sum(lengths.values())) as reached, _torch_threads(threads):

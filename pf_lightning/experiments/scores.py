@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from pf_lightning.core.accuracy import cumulative_share
 
@@ -123,14 +123,6 @@ def curves(rows: pd.DataFrame, column: str = "f1") -> pd.DataFrame:
 def by_person(rows: pd.DataFrame) -> "pd.Series[float]":
     """The mean F1 of each person who has a score in these rows."""
     return rows.groupby("person", sort=False)["f1"].mean().dropna()
-
-
-def margin(std: ArrayLike, people: ArrayLike) -> NDArray[np.float64]:
-    """Half the width of the 95% t-interval of a mean; NaN for one person."""
-    from scipy.special import stdtrit  # Slow to import.
-
-    count = np.asarray(people, float)
-    return np.asarray(stdtrit(count - 1, 0.975) * np.asarray(std, float) / np.sqrt(count))
 
 
 def calibration_error(confidence: ArrayLike, hits: ArrayLike) -> float:

@@ -7,11 +7,13 @@ from importlib.metadata import version
 import pandas as pd
 
 from pf_lightning import __version__
+from pf_lightning.classifiers.base import reads_community
 from pf_lightning.core.labels import food_key
+from pf_lightning.data.community import CommunityDiaries
 from pf_lightning.data.records import pattern_digest
 from pf_lightning.encoders.hardware import precision_name
 from pf_lightning.experiments.person import PersonRunner
-from pf_lightning.experiments.results import DiaryFacts, Run, Summary
+from pf_lightning.experiments.results import CommunityFacts, DiaryFacts, Run, Summary
 from pf_lightning.experiments.scores import MEAL_FIGURES, AtStep, has_several_foods, headline, method_figures
 from pf_lightning.files.terminal import print_table, say
 
@@ -28,8 +30,9 @@ def summarise(
     for name, rows in predictions.groupby("method", sort=False):
         classifier = prepared.classifiers[str(name)]
         known = set(map(food_key, classifier.foods_known_beforehand()))
+        candidates = "known" if prepared.community and reads_community(classifier) else classifier.candidates
         methods[str(name)] = replace(
-            method_figures(rows, classifier.candidates, len(diary.patterns)),
+            method_figures(rows, candidates, len(diary.patterns)),
             labels_matched=len(foods & known) if known else None,
             tuned=dict(prepared.tuned.get(str(name), {})),
         )
@@ -60,7 +63,13 @@ def summarise(
         seconds=seconds,
         versions={"pf_lightning": __version__, "python": platform.python_version()}
         | {library: version(library) for library in _LIBRARIES},
+        community=_community_facts(prepared.community) if prepared.community else None,
     )
+
+
+def _community_facts(community: CommunityDiaries) -> CommunityFacts:
+    sizes = {person: community.size_for(person) for person in community.hidden}
+    return CommunityFacts(*({person: size[part] for person, size in sizes.items()} for part in (0, 1)))
 
 
 def print_summary(run: Run) -> None:
@@ -74,6 +83,8 @@ def print_summary(run: Run) -> None:
     for name, method in summary.methods.items():
         if method.labels_matched is not None:
             say(f"{name}: {method.labels_matched} of the diary's {diary.foods} labels match a name that it knows.")
+    if summary.community:
+        say(str(summary.community))
     for note in diary.unscored():
         say(note)
     if diary.skipped:

@@ -1,7 +1,7 @@
 """Fitting the personal classifier's weights on diaries, replayed as other people might have kept them."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pf_lightning.classifiers import Query
 from pf_lightning.classifiers.context import Context
 from pf_lightning.classifiers.personal.background import Background
+from pf_lightning.classifiers.personal.chances import as_only_food
 from pf_lightning.classifiers.personal.evidence import Comparison, Evidence
-from pf_lightning.classifiers.personal.fitting import Example, Examples, fit_scorers
+from pf_lightning.classifiers.personal.fitting import Example, Examples, Schedule, fit_scorers
 from pf_lightning.classifiers.personal.scoring import Weights
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
@@ -23,16 +23,17 @@ from pf_lightning.data.records import Diary, Record
 from pf_lightning.data.vocabulary import common_names
 from pf_lightning.files.terminal import track
 from pf_lightning.learning.outcomes import scored_foods
+from pf_lightning.learning.revising import revision_examples_of
 from pf_lightning.learning.scenarios import Scenario, scenarios_for
 from pf_lightning.learning.streams import Stream
 
-MIN_REPEATS = 100
+MIN_REPEATS, MIN_COMMUNITY = 100, 6
 _STEPS_A_PERSON = 240
 _SHUFFLED_RECORDS = 100
 _SHUFFLED_WEIGHT = 0.2
 _UNTIMED_SHARE = 0.2
 _FOREIGN_FOODS = 100
-_MEAL_DECAY = 3e-3
+_ONLY_FOOD, _MEALS, _REVISED = Schedule(1200, 1e-3), Schedule(300, 6e-3), Schedule(1200, 1e-3)
 _MEAL_RECORDS_WITH_REGIONS = (0.0, 0.5)
 
 
@@ -45,12 +46,12 @@ def choose_patterns(diaries: Sequence[Diary], people: Sequence[str] | str | None
     return [pattern for person, pattern in everyone if person in choose_people(names, wanted)]
 
 
-def calibrate(streams: Sequence[Stream], context: Context) -> Weights:
+def calibrate(streams: Sequence[Stream], context: Context, only_community: bool = False) -> Weights:
     """Fit weights for the context's encoder: on people who log one food a photo, and on those who log meals.
 
-    Where there is too little of one kind, the shipped weights stand in for it.
+    Where there is too little of one kind, or too few people to be a community, the shipped weights stand in.
     """
-    encoder, streams = context.embedder.encoder, [stream for stream in streams if _foods(stream)]
+    encoder, streams = context.embedder.encoder, [stream for stream in streams if stream.foods]
     singles, meals = (
         [s for s in streams if any(len(r.foods) > 1 for r in s.records) == many] for many in (False, True)
     )
@@ -61,11 +62,17 @@ def calibrate(streams: Sequence[Stream], context: Context) -> Weights:
             f"and at least {MIN_REPEATS} must. The shipped weights need no calibration"
         )
     weights = replace(Weights.shipped(encoder), encoder=encoder.name)
-    if single_repeats >= MIN_REPEATS:
-        weights = Weights(encoder.name, weights.scorers | fit_scorers(Examples(examples_of(singles, context))))
-    if meal_repeats >= MIN_REPEATS:
-        fitted = fit_scorers(Examples(meal_examples_of(meals, context, weights)), decay=_MEAL_DECAY)
-        weights = replace(weights, scorers=weights.scorers | fitted)
+
+    def refit(examples: Iterable[Example], schedule: Schedule) -> Weights:
+        return replace(weights, scorers=weights.scorers | fit_scorers(Examples(examples), schedule))
+
+    if single_repeats >= MIN_REPEATS and not only_community:
+        weights = replace(refit(examples_of(singles, context), _ONLY_FOOD), whole_photos=False)
+    if meal_repeats >= MIN_REPEATS and not only_community:
+        weights = refit(meal_examples_of(meals, context, weights), _MEALS)
+    for many, people, enough in ((False, singles, single_repeats), (True, meals, meal_repeats)):
+        if enough >= MIN_REPEATS and len(people) >= MIN_COMMUNITY:
+            weights = refit(revision_examples_of(people, context, _background(context), weights, many), _REVISED)
     return weights
 
 
@@ -75,7 +82,7 @@ def examples_of(streams: Sequence[Stream], context: Context) -> Iterator[Example
     for person, stream in enumerate(track(streams, "people", len(streams))):
         chance = random.Random(person)
         background = _foreign(common, stream, context) if common and person % 3 == 2 else common
-        scenarios = scenarios_for(_foods(stream), context, background, chance)
+        scenarios = scenarios_for(stream.foods, context, background, chance)
         yield from _replay(stream, scenarios, background, 1.0, chance)
         shuffled = _shuffled(stream, chance)
         shuffled = _noisy(shuffled, person, chance) if person % 2 else shuffled
@@ -87,12 +94,12 @@ def meal_examples_of(streams: Sequence[Stream], context: Context, weights: Weigh
     background = _background(context)
     for person, stream in enumerate(track(streams, "people with meals", len(streams))):
         chance = random.Random(person)
-        scenarios = scenarios_for(_foods(stream), context, background, chance)[::3]
+        scenarios = scenarios_for(stream.foods, context, background, chance)[::3]
         shuffled = _shuffled(stream, chance)
         whole = round(len(shuffled.records) * (1 - _MEAL_RECORDS_WITH_REGIONS[person % 2]))
         features = [own[:1] if step < whole else own for step, own in enumerate(_views(shuffled))]
         for replayed, weight in ((stream, 1.0), (Stream(shuffled.records, features), _SHUFFLED_WEIGHT)):
-            for query, memory, record, share in _some_steps(replayed, chance):
+            for query, memory, record, share in replayed.some_steps(_STEPS_A_PERSON, chance):
                 if not len(memory):
                     continue
                 comparison, foods = Comparison(query, memory, background, weights.whole_photos), record.foods
@@ -100,18 +107,16 @@ def meal_examples_of(streams: Sequence[Stream], context: Context, weights: Weigh
                 right = [("present", int(row)) for row in np.flatnonzero(np.isin(comparison.support.foods, numbers))]
                 for scenario in scenarios:
                     labels = [scenario.labels[key] for key in memory.index]
-                    alone = weights.as_only_food(comparison.evidence(query.eaten_at, labels, scenario.lexicon))[0]
-                    evidence = comparison.meal_evidence(alone, labels, scenario.lexicon)
+                    alone = as_only_food(weights, comparison, labels, scenario.lexicon).logged
+                    evidence = comparison.meal_evidence(
+                        alone[: len(comparison.support.foods)], labels, scenario.lexicon
+                    )
                     yield Example(evidence, right + [("new", 0)] * (-1 in numbers), weight * scenario.weight * share)
 
 
 def _repeats(streams: Sequence[Stream]) -> int:
     steps = (step for stream in streams for step in stream.steps())
     return sum(any(food_key(food) in memory.index for food in record.foods) for _, memory, record in steps)
-
-
-def _foods(stream: Stream) -> list[str]:
-    return [food for record in stream.records for food in record.foods]
 
 
 def _views(stream: Stream) -> Tensor:
@@ -148,16 +153,10 @@ def _foreign(background: Background, stream: Stream, context: Context) -> Backgr
     return Background(context.embedder, [name for place, name in enumerate(background.names) if place not in fitting])
 
 
-def _some_steps(stream: Stream, chance: random.Random) -> Iterator[tuple[Query, Memory, Record, float]]:
-    """A bounded number of the steps, each with its share of the person."""
-    chosen = set(chance.sample(range(len(stream.records)), min(len(stream.records), _STEPS_A_PERSON)))
-    return ((*step, 1 / len(chosen)) for number, step in enumerate(stream.steps()) if number in chosen)
-
-
 def _replay(
     stream: Stream, scenarios: Sequence[Scenario], background: Background | None, weight: float, chance: random.Random
 ) -> Iterator[Example]:
-    for query, memory, record, share in _some_steps(stream, chance):
+    for query, memory, record, share in stream.some_steps(_STEPS_A_PERSON, chance):
         comparison = Comparison(query, memory, background)
         food = memory.index.get(food_key(record.label))
         if food is not None and food not in comparison.support.foods:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from pf_lightning.core.errors import InputError, first_line
+from pf_lightning.core.errors import InputError
 from pf_lightning.files.shipped import CONFIGS, find_config
 
 Settings = dict[str, Any]
@@ -60,8 +60,8 @@ def read_config(config: Config) -> Settings:
     tree: Any = config
     if not isinstance(config, Mapping):
         path = Path(config, "config.yaml") if is_run_folder(config) else find_config(config)
-        tree = _read_yaml(path)
-        tree |= {name: _read_yaml(path.parent / tree[name]) for name in _SECTIONS if isinstance(tree.get(name), str)}
+        tree = read_yaml(path)
+        tree |= {name: read_yaml(path.parent / tree[name]) for name in _SECTIONS if isinstance(tree.get(name), str)}
     settings: Settings = {}
     for key, value in tree.items():
         if key in _SECTIONS and not isinstance(value, Mapping | None):
@@ -71,11 +71,11 @@ def read_config(config: Config) -> Settings:
     return dict(json.loads(json.dumps(settings, default=str)))
 
 
-def _read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path) -> dict[str, Any]:
     try:
         return dict(yaml.safe_load(path.read_bytes()) or {})
     except (yaml.YAMLError, OSError, ValueError, TypeError) as error:
-        raise InputError(f"{path}: cannot be read as a config ({first_line(error)})") from error
+        raise InputError(f"{path}: cannot be read as a config ({' '.join(str(error).split())})") from error
 
 
 def flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:

@@ -15,6 +15,7 @@ from pf_lightning.classifiers import Classifier, Query, Scores
 from pf_lightning.core.labels import food_key
 from pf_lightning.core.meal import Photo, PhotoFile
 from pf_lightning.core.memory import Memory
+from pf_lightning.core.tally import Tally
 from pf_lightning.ssl.update import Adapter, Backward, Stepper, refuse_collapse, spread
 
 _RECORDS_WATCHED = 32
@@ -35,6 +36,7 @@ class Learner:
         classifiers: Prepared ones, by name. It learns on copies.
         adapter: Trains the encoder; None keeps it frozen.
         same_food: Gives equal keys to labels that are one food. The first of them to be told names it.
+        community: What other people have taught.
 
     Attributes:
         memory: A row for each food that it has been told, in the order of telling.
@@ -48,6 +50,7 @@ class Learner:
         classifiers: Mapping[str, Classifier],
         adapter: Adapter | None = None,
         same_food: Callable[[str], str] = food_key,
+        community: Tally | None = None,
     ) -> None:
         self.classifiers = copy.deepcopy(dict(classifiers))
         self.adapter = adapter
@@ -55,20 +58,20 @@ class Learner:
         self.memory.pretrained = None if adapter is None else Memory()
         self.shown = self.told = 0
         self.diagnostics: list[dict[str, float]] = []
-        self._same_food = same_food
+        self._same_food, self._community = same_food, community
         self._labels: dict[str, str] = {}
         self._positions: list[int] = []
         self._loss: float | None = None
 
     def show(self, photo: Photo, features: Tensor, eaten_at: datetime | None = None) -> Shown:
         """Take the next photo, with what the pretrained encoder makes of it. An adapter needs its file too."""
-        position, query = self.shown, Query.of(features, eaten_at)
+        position, query = self.shown, Query.of(features, eaten_at, self._community)
         self.shown += 1
         if self.adapter is not None:
             assert isinstance(photo, PhotoFile)
             self.adapter.see(photo.path)
             current = self.adapter.embed([position])[0] if self.adapter.updates else query.feature
-            query = Query(current, query.feature, eaten_at)
+            query = replace(query, feature=current, regions=None)
         return Shown(position, query)
 
     def knows(self, food: str) -> bool:

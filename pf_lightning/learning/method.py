@@ -1,11 +1,17 @@
 """A method: an encoder, the classifiers that read its features, and how the encoder learns."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from pf_lightning.classifiers import Classifier, Context, NearestNeighbour
+from pf_lightning.classifiers.base import reads_community
 from pf_lightning.core.errors import InputError
+from pf_lightning.core.meal import PhotoFile
+from pf_lightning.core.tally import Contribution, Tally, point_of
 from pf_lightning.data.records import Diary
 from pf_lightning.data.sources import Prior
 from pf_lightning.encoders import Embedder, Encoder, TimmEncoder
@@ -81,6 +87,16 @@ class PreparedMethod:
         for classifier in self.classifiers.values():
             classifier.prepare(self.context)
         self.tuned: Tuned = {}
+        self.community = prior.community
+        if self.community is not None:
+            self.require_community_reader()
+
+    def require_community_reader(self) -> None:
+        if not any(map(reads_community, self.classifiers.values())):
+            raise InputError(
+                f"no classifier here reads a community ({', '.join(self.classifiers)}): "
+                "use a config with `Personal`, such as personal_open"
+            )
 
     def tune(self, diary: Diary | None) -> None:
         """Choose the classifiers' settings on other people's diary, if there is one."""
@@ -98,9 +114,36 @@ class PreparedMethod:
             self.classifiers[name].prepare(self.context)
         self.tuned = tuned
 
-    def learner(self, seed: object = 0) -> Learner:
-        """A new person's. With the step, `seed` decides everything random in it."""
+    def learner(self, seed: object = 0, person: str | None = None) -> Learner:
+        """A new person's. With the step, `seed` decides everything random in it. `person` is the scored diary's."""
         method, adapter = self.method, None
         if method.ssl is not None:
             adapter = Adapter(method.encoder, method.ssl, method.sampler, method.schedule, seed, self.embedder.device)
-        return Learner(self.classifiers, adapter, self.context.same_food)
+        return Learner(self.classifiers, adapter, self.context.same_food, self._community_of(person))
+
+    def _community_of(self, person: str | None) -> Tally | None:
+        if self.community is None or person is None:
+            return None
+        given, tally = self._everyone
+        return tally.minus({name: given[name].part(rows) for name, rows in self.community.hidden[person].items()})
+
+    @cached_property
+    def _everyone(self) -> tuple[dict[str, Contribution], Tally]:
+        assert self.community is not None
+        records = self.community.records
+        together = contribution_of([(r.photo, r.foods) for own in records.values() for r in own], self.embedder)
+        ends = np.cumsum([len(own) for own in records.values()])
+        given = {
+            name: Contribution(points, [record.foods for record in own])
+            for (name, own), points in zip(records.items(), np.split(together.points, ends), strict=False)
+        }
+        return given, Tally.of(self.embedder.encoder.dim, given)
+
+
+def contribution_of(
+    photos: Sequence[tuple[PhotoFile, tuple[str, ...]]], embedder: Embedder, public: bool = False
+) -> Contribution:
+    """From photos with their foods."""
+    found = {digest: point_of(features) for digest, features in embedder.looks([photo for photo, _ in photos])}
+    points = np.array([found[photo.digest] for photo, _ in photos], np.int16).reshape(-1, embedder.encoder.dim)
+    return Contribution(points, [foods for _, foods in photos], public)

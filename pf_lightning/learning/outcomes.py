@@ -1,10 +1,9 @@
 """How an answer fared."""
 
-import math
 from dataclasses import dataclass
 
 from pf_lightning.classifiers import Query, Scores
-from pf_lightning.core.accuracy import f1_score
+from pf_lightning.core.accuracy import best_f1, f1_score
 from pf_lightning.core.errors import TrainingError
 from pf_lightning.core.labels import food_key
 from pf_lightning.data.records import Record
@@ -55,8 +54,7 @@ class Outcome:
     @property
     def ceiling(self) -> float:
         """The F1 of predicting just those right foods that were candidates; NaN likewise."""
-        foods = scored_foods(self.record)
-        return 2 * self.reachable / (self.reachable + len(foods)) if foods else math.nan
+        return best_f1(self.reachable, len(scored_foods(self.record)))
 
 
 def scored_foods(record: Record) -> tuple[str, ...]:

@@ -129,10 +129,13 @@ class Parser(ArgumentParser):
             options.model.classifiers = copy.deepcopy(self._default_classifiers)
         return options
 
-    def own_settings(self, config: Config) -> Settings:
-        """Those of a config's settings that this parser reads. One that no command knows is refused."""
+    def own_settings(self, config: Config, written: Settings | None = None) -> Settings:
+        """Those of a config's settings that this parser reads. One that no command knows is refused.
+
+        `written` is what `read_config` gave, if the caller has read it.
+        """
         known, own = {action.dest for action in self._actions} - {"config"}, {}
-        for key, value in read_config(config).items():
+        for key, value in (written or read_config(config)).items():
             section, name = key.split(".")[0], ".".join(key.split(".")[:2]).removesuffix("+")
             if {section, name} & self._passed_over or (key == "model.encoder" and value is None):
                 continue

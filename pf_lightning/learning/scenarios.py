@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from pf_lightning.classifiers.context import Context
 from pf_lightning.classifiers.personal.background import Background
@@ -38,12 +39,7 @@ def scenarios_for(
     own_keys = set(map(given.key, own))
     others = [name for name in given.main_names if given.key(name) not in own_keys]
 
-    def lexicon(mains: list[str]) -> Lexicon:
-        kept = set(map(given.key, mains))
-        unlisted = [Food(name) for name in mains if given.find(name) is None]
-        return Lexicon(
-            context, FoodList((*(one for one in given.entries if given.key(one[0]) in kept), *unlisted)), background
-        )
+    lexicon = partial(lexicon_of, given=given, context=context, background=background)
 
     def renamed(coded: float, misleading: float) -> dict[str, str]:
         spare = [name for name in chance.sample(background.names, len(background.names)) if food_key(name) not in true]
@@ -66,3 +62,12 @@ def scenarios_for(
         Scenario(chance.choice([reworded, renamed(1.0, 0.0)]), usual, 1.0),
         Scenario(renamed(*chance.choice(_MIXTURES)), usual, 0.6),
     ]
+
+
+def lexicon_of(mains: Sequence[str], given: FoodList, context: Context, background: Background) -> Lexicon:
+    """Of just these foods, with the synonyms that they have in `given`."""
+    kept = set(map(given.key, mains))
+    unlisted = [Food(name) for name in mains if given.find(name) is None]
+    return Lexicon(
+        context, FoodList((*(one for one in given.entries if given.key(one[0]) in kept), *unlisted)), background
+    )

@@ -1,12 +1,13 @@
 """Choosing a classifier's settings on other people's diaries."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
 from pf_lightning.classifiers import Classifier, Context
 from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
 from pf_lightning.learning.outcomes import scored_foods
 from pf_lightning.learning.streams import Stream
 
@@ -22,11 +23,11 @@ def tune(classifier: Classifier, context: Context, streams: Sequence[Stream]) ->
         if kept != _default(part, name):
             return
         if best is None:
-            best = mean_accuracy(classifier, streams)
+            best = mean_accuracy(classifier, streams, context.same_food)
         for value in [value for value in values if value != kept]:
             setattr(part, name, value)
             classifier.prepare(context)
-            if (accuracy := mean_accuracy(classifier, streams)) > best:
+            if (accuracy := mean_accuracy(classifier, streams, context.same_food)) > best:
                 best, kept = accuracy, value
         setattr(part, name, kept)
         classifier.prepare(context)
@@ -36,14 +37,18 @@ def tune(classifier: Classifier, context: Context, streams: Sequence[Stream]) ->
         if isinstance(part, Classifier):
             for name, values in part.search_space.items():
                 attempt(part, prefix, name, values)
-            for name, value in part.fit_settings(step for stream in streams for step in stream.steps()).items():
+            for name, value in part.fit_settings(
+                step for stream in streams for step in stream.steps(context.same_food)
+            ).items():
                 attempt(part, prefix, name, [value])
     return chosen
 
 
-def mean_accuracy(prepared: Classifier, streams: Sequence[Stream]) -> float:
+def mean_accuracy(prepared: Classifier, streams: Sequence[Stream], same_food: Callable[[str], str] = food_key) -> float:
     """Cumulative F1 at the last step, averaged over the people who have a score, with the encoder frozen."""
-    people = [[o.f1 for o in stream.outcomes({"tuning": prepared}) if scored_foods(o.record)] for stream in streams]
+    people = [
+        [o.f1 for o in stream.outcomes({"tuning": prepared}, same_food) if scored_foods(o.record)] for stream in streams
+    ]
     if not any(people):
         raise InputError("`data.tuning` has nothing to score: each record has no label, or repeats a photo")
     return fmean(fmean(scores) for scores in people if scores)

@@ -86,7 +86,8 @@ class PersonalFoodModule(LightningModule):
             self._prepared.tune(data.sources.tuning)
             self._prepared_for = (data.sources, device)
         self.embedder = self._prepared.embedder
-        self.learner = self._prepared.learner((self.seed, self.pattern[0].person))
+        person = self.pattern[0].person
+        self.learner = self._prepared.learner((self.seed, person), person)
         self.adapter = self.learner.adapter
         photos = [record.photo for record in self.pattern]
         self.pretrained_features = self.embedder.look_at(photos, data.sources.options.num_workers)

@@ -8,6 +8,7 @@ from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.data.collections import list_photos
 from pf_lightning.data.inspection import inspect_photos, readable
+from pf_lightning.data.problems import diary_problems
 from pf_lightning.data.records import Diary, Record
 from pf_lightning.files.terminal import listed
 from pf_lightning.personalizer.embedding import Embedding
@@ -25,13 +26,13 @@ def only_pattern(diary: Diary) -> Sequence[Record]:
     return diary.patterns[people[0]]
 
 
-def find_photos(sources: Sequence[str], skip_bad_photos: bool) -> tuple[list[PhotoFile], int]:
+def find_photos(sources: Sequence[str], skip_bad_photos: bool, all_problems: bool) -> tuple[list[PhotoFile], int]:
     """The readable photos among these files and folders, and the number skipped."""
     paths = [Path(source).expanduser() for source in sources]
     found = inspect_photos(file for path in paths for file in (list_photos(path) if path.is_dir() else [path]))
     if not found:
         raise InputError(f"no photos in {', '.join(sources)}")
-    photos = readable(found, skip_bad_photos)
+    photos = readable(found, skip_bad_photos, diary_problems(all_problems))
     return list(photos.values()), len(found) - len(photos)
 
 

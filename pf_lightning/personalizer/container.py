@@ -1,8 +1,10 @@
-"""The bytes of a state or an embedding: safetensors with features, a checksum, and JSON in the header."""
+"""A state, an embedding or a community as bytes and as a file: safetensors with a checksum, and JSON in the header."""
 
 import hashlib
 import json
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -12,16 +14,17 @@ from safetensors.numpy import load, save
 from torch import Tensor
 
 from pf_lightning.core.errors import InputError, first_line
+from pf_lightning.files.atomic import remove_leftovers, write_file
 from pf_lightning.files.formats import Format
 
 T = TypeVar("T")
-MARKED_WITHIN = 64
+_MARKED_WITHIN = 64
 _LENGTH_BYTES = 8
 
 
-def is_marked(kind: Format, start: bytes) -> bool:
-    """Whether a file's first `MARKED_WITHIN` bytes say that it is of this kind."""
-    return f'"pf_lightning {kind.name}"'.encode() in start[:MARKED_WITHIN]
+def _is_marked(kind: Format, start: bytes) -> bool:
+    """Whether a file's first `_MARKED_WITHIN` bytes say that it is of this kind."""
+    return f'"pf_lightning {kind.name}"'.encode() in start[:_MARKED_WITHIN]
 
 
 def pack(kind: Format[T], content: T, photos: Sequence[Tensor], dim: int) -> bytes:
@@ -30,15 +33,27 @@ def pack(kind: Format[T], content: T, photos: Sequence[Tensor], dim: int) -> byt
     if any(counts := [len(rows) - 1 for rows in photos]):
         arrays["regions"] = torch.cat([rows[1:].half() for rows in photos]).numpy()
         arrays["region_counts"] = np.array(counts, dtype=np.uint16)
+    return pack_arrays(kind, content, arrays)
+
+
+def unpack(kind: Format[T], packed: bytes, source: str) -> tuple[T, list[Tensor]]:
+    """The content and the photos that `pack` was given. `source` stands for the bytes in errors."""
+    content, arrays = unpack_arrays(kind, packed, source)
+    try:
+        return content, _photos(**arrays)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise kind.damaged(source, first_line(error)) from error
+
+
+def pack_arrays(kind: Format[T], content: T, arrays: dict[str, np.ndarray]) -> bytes:
     # One metadata entry, because safetensors writes several in a random order.
     text = json.dumps(kind.dump(content), separators=(",", ":"), sort_keys=True)
     checksum = np.frombuffer(_checksum(text, arrays), dtype=np.uint8)
     return save(arrays | {"checksum": checksum}, {f"pf_lightning {kind.name}": text})
 
 
-def unpack(kind: Format[T], packed: bytes, source: str) -> tuple[T, list[Tensor]]:
-    """The content and the photos that `pack` was given. `source` stands for the bytes in errors."""
-    if not is_marked(kind, packed):
+def unpack_arrays(kind: Format[T], packed: bytes, source: str) -> tuple[T, dict[str, np.ndarray]]:
+    if not _is_marked(kind, packed):
         raise InputError(f"{source}: not a saved {kind.name}, or damaged")
     try:
         header = packed[_LENGTH_BYTES : _LENGTH_BYTES + int.from_bytes(packed[:_LENGTH_BYTES], "little")]
@@ -46,10 +61,41 @@ def unpack(kind: Format[T], packed: bytes, source: str) -> tuple[T, list[Tensor]
         content, arrays = json.loads(text), load(packed)
         if arrays.pop("checksum").tobytes() != _checksum(text, arrays):
             raise ValueError("its checksum does not match")
-        photos = _photos(**arrays)
     except (SafetensorError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise kind.damaged(source, first_line(error)) from error
-    return kind.read(content, source), photos
+    return kind.read(content, source), arrays
+
+
+def read_stored(kind: Format, source: object) -> tuple[bytes, str]:
+    """The bytes that were given or that a file holds, and what to call them in errors."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source), f"the {kind.name}"
+    if not isinstance(source, str | Path):
+        raise InputError(f"a {kind.name} is a path or bytes, not {type(source).__name__}")
+    path = Path(source).expanduser()
+    try:
+        if not path.is_file():
+            raise InputError(f"{path}: " + (f"not a {kind.name} file" if path.exists() else f"no such {kind.name}"))
+        return path.read_bytes() if _holds(kind, path) else b"", str(source)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
+
+
+def write_stored(kind: Format, path: str | Path, packed: bytes) -> None:
+    """A failure leaves the previous file. A success leaves no earlier one, not even from a save that was killed."""
+    path = Path(path).expanduser()
+    if path.exists() and (not path.is_file() or (path.stat().st_size and not _holds(kind, path))):
+        raise InputError(f"{path}: exists and is not a saved {kind.name}, so it is not replaced")
+    try:
+        write_file(path, packed)
+    except OSError as error:
+        raise OSError(error.errno, f"{path}: not saved, and left as it was ({error.strerror})") from error
+    remove_leftovers(path, partial(_holds, kind))
+
+
+def _holds(kind: Format, path: Path) -> bool:
+    with path.open("rb") as file:
+        return _is_marked(kind, file.read(_MARKED_WITHIN))
 
 
 def _photos(

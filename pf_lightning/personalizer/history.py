@@ -14,6 +14,7 @@ from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
 from pf_lightning.core.meal import Photo
 from pf_lightning.core.memory import clock
+from pf_lightning.core.tally import Tally
 from pf_lightning.files.cache import erase
 from pf_lightning.files.digests import digest
 from pf_lightning.learning.learner import Learner
@@ -30,7 +31,6 @@ class History:
 
     Args:
         prepared: Never changed, so everyone can share it.
-        closed_list: Refuse a new food that is not in the vocabulary.
         state: What was saved, if anything.
         features: What `Embedder.look` gave for each of its records.
 
@@ -39,9 +39,7 @@ class History:
         offsets: How many records have a time with a UTC offset (True), and how many have one without (False).
     """
 
-    def __init__(
-        self, prepared: PreparedMethod, closed_list: bool, state: State | None = None, features: Iterable[Tensor] = ()
-    ) -> None:
+    def __init__(self, prepared: PreparedMethod, state: State | None = None, features: Iterable[Tensor] = ()) -> None:
         self.entries: dict[int, Entry] = {}
         self.next_id = state.next_id if state else 1
         self.forgotten = state.forgotten if state else Forgotten()
@@ -49,7 +47,7 @@ class History:
         self.offsets: Counter[bool] = Counter()
         self._foods: Counter[str] = Counter()
         self._ids: defaultdict[tuple[str, str | None], Counter[int]] = defaultdict(Counter)
-        self._prepared, self._closed_list = prepared, closed_list
+        self._prepared = prepared
         self._learner: Learner | None = None
         self._latest = -math.inf
         for record, feature in zip(state.records if state else (), features, strict=True):
@@ -128,7 +126,7 @@ class History:
     def _require_listed(self, foods: Iterable[str]) -> None:
         """Foods from before the list was closed may stay."""
         listed, aliases = self._prepared.context.vocabulary, self._prepared.context.aliases
-        for food in foods if self._closed_list else ():
+        for food in foods if self._prepared.context.closed_list else ():
             if listed and not self._foods[food] and (refusal := listed.refusal(food, aliases)):
                 raise InputError(refusal)
 
@@ -165,12 +163,12 @@ class History:
         """By time, then by the order of learning. A record with no time follows all that were learnt before it."""
         return [self.entries[number] for _, number in self._places()]
 
-    def predict(self, features: Tensor, eaten_at: datetime | None) -> Scores:
+    def predict(self, features: Tensor, eaten_at: datetime | None, community: Tally | None = None) -> Scores:
         if self._learner is None:
             self._latest = max(self._places(), default=(-math.inf,))[0]
             with torch.inference_mode(False):
                 self._learner = _taught(self._prepared.learner(), self.in_order())
-        (scores,) = self._learner.answer(Query.of(features, eaten_at)).values()
+        (scores,) = self._learner.answer(Query.of(features, eaten_at, community)).values()
         return scores
 
     def _places(self) -> list[tuple[float, int]]:

@@ -17,14 +17,14 @@ from pf_lightning.core.meal import Meal, Photo
 from pf_lightning.data.photos import read_photo_file
 from pf_lightning.data.records import Record
 from pf_lightning.files.atomic import PRIVATE_FILE, make_folder
-from pf_lightning.personalizer.container import pack
+from pf_lightning.personalizer.container import pack, write_stored
 from pf_lightning.personalizer.embedding import Embedding
 from pf_lightning.personalizer.history import History
 from pf_lightning.personalizer.inputs import check_top_k, checked_foods, checked_key, checked_renaming, checked_time
 from pf_lightning.personalizer.recipe import DEFAULT_CONFIG, Configs, Options, Recipe, make_recipe, stored_part
 from pf_lightning.personalizer.records import LearntRecord
 from pf_lightning.personalizer.sharing import loaded_encoder
-from pf_lightning.personalizer.state import STATE, State, read_state, write_state
+from pf_lightning.personalizer.state import STATE, State, read_state
 from pf_lightning.personalizer.suggestions import Suggestions
 from pf_lightning.personalizer.teaching import Lesson, teach_diary, teach_meal
 
@@ -38,7 +38,8 @@ class Personalizer:
     Args:
         config: A `fit` config: a shipped one's name, a YAML file, a run's folder or a dict of settings; or a list
             of these, in which later ones win.
-        **options: `classifier`, `encoder`, `weights`, `vocabulary`, `aliases`, `closed_list`, `base` and `device`.
+        **options: `classifier`, `encoder`, `weights`, `vocabulary`, `aliases`, `closed_list`, `base`, `community`,
+            `contributor` and `device`.
 
     Attributes:
         method: The classifier's name in its config.
@@ -88,7 +89,10 @@ class Personalizer:
         if not all(map(self.embedder.could_give, features)):
             raise STATE.damaged(name, "its features are not the encoder's length")
         prepared = loaded.prepared(recipe)
-        self._context, self._history = prepared.context, History(prepared, recipe.closed_list, state, features)
+        if (community := recipe.community) is not None:
+            self.embedder.require_space(community.embedder.space, "the community", community.embedder.encoder.name)
+            prepared.require_community_reader()
+        self._context, self._history = prepared.context, History(prepared, state, features)
 
     def embed(self, photo: PhotoSource) -> Embedding:
         """Run the encoder once, for a `predict` now and a `learn` later."""
@@ -108,8 +112,10 @@ class Personalizer:
         check_top_k(top_k)
         time = checked_time(eaten_at)
         features = photo.features_under(self.embedder) if isinstance(photo, Embedding) else self.embedder.look(photo)
+        community = self._recipe.community
+        others = None if community is None else community.seen_by(self._recipe.contributor)
         with self._lock:
-            return Suggestions.of(self._history.predict(features, time), top_k, self._context.listed)
+            return Suggestions.of(self._history.predict(features, time, others), top_k, self._context.listed)
 
     def learn(
         self,
@@ -179,7 +185,7 @@ class Personalizer:
                 classifier=stored_part(recipe.specs["classifiers"][recipe.name]),
                 vocabulary=tuple(foods) if foods else None,
                 codes={name: code for name, code in foods.entries if code} if foods else {},
-                closed_list=recipe.closed_list,
+                closed_list=recipe.data.closed_list,
                 aliases=recipe.aliases,
                 next_id=history.next_id,
                 records=[record for record, _ in entries],
@@ -191,7 +197,7 @@ class Personalizer:
     def save(self, path: str | Path) -> None:
         """Write the state atomically. It replaces an earlier state, but no other kind of file."""
         with self._lock:  # or an older state could land after a newer one
-            write_state(path, self.to_bytes())
+            write_stored(STATE, path, self.to_bytes())
 
     def __repr__(self) -> str:
         return f"<Personalizer {self.method} on {self.embedder.encoder.name}, {len(self._history.entries)} records>"

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Protocol, TypedDict, runtime_checkable
+from uuid import UUID
 
 import torch
 from jsonargparse import Namespace
@@ -13,12 +14,13 @@ from pydantic import TypeAdapter
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
+from pf_lightning.core.tally import Tally
 from pf_lightning.data.options import DataOptions
 from pf_lightning.data.vocabulary import FoodList, read_aliases, read_food_list
-from pf_lightning.encoders import Encoder
-from pf_lightning.learning.config import Config, Settings, read_config
+from pf_lightning.encoders import Embedder, Encoder
+from pf_lightning.learning.config import Config, Settings, is_run_folder, read_config
 from pf_lightning.learning.parser import FIT_ONLY, Parser
-from pf_lightning.personalizer.inputs import checked_label
+from pf_lightning.personalizer.inputs import checked_key, checked_label
 from pf_lightning.personalizer.parts import Part, PlugIn, StoredClassifier, StoredEncoder, as_part
 from pf_lightning.personalizer.state import State
 
@@ -26,6 +28,15 @@ DEFAULT_CONFIG = "personal_open"
 Configs = Config | Sequence[Config]
 _NONE = (None, "null")  # The command line gives text.
 _PARTS: TypeAdapter[Any] = TypeAdapter(StoredEncoder | StoredClassifier)
+
+
+@runtime_checkable
+class SharedRecords(Protocol):
+    """What a Personalizer needs of a `Community`."""
+
+    embedder: Embedder
+
+    def seen_by(self, contributor: str | None) -> Tally: ...
 
 
 class Options(TypedDict, total=False):
@@ -38,6 +49,8 @@ class Options(TypedDict, total=False):
     aliases: str | Path | Mapping[str, str] | None
     closed_list: bool | None
     base: str | Path | None
+    community: SharedRecords | None
+    contributor: str | int | UUID | None
     device: str | torch.device | None
 
 
@@ -58,8 +71,9 @@ class Recipe:
     data: DataOptions
     vocabulary: FoodList | None
     aliases: dict[str, str]
-    closed_list: bool
     device: str | torch.device | None
+    community: SharedRecords | None
+    contributor: str | None
 
     @property
     def specs(self) -> dict[str, Any]:
@@ -70,7 +84,9 @@ class Recipe:
         return _parser().build(self.parsed, f"model.{part}")
 
 
-def make_recipe(configs: Configs | None, options: Options, state: State | None = None, source: str = "") -> Recipe:
+def make_recipe(
+    configs: Configs | None, options: Options, state: State | None = None, source: str = "", only_encoder: bool = False
+) -> Recipe:
     """Settings with no file among them adjust the method that would apply without them: the state's, or the default."""
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         raise TypeError(f"no option {unknown[0]!r}. The options are: {', '.join(Options.__annotations__)}")
@@ -82,18 +98,20 @@ def make_recipe(configs: Configs | None, options: Options, state: State | None =
     stack = [configs] if isinstance(configs, str | Path | Mapping) else list(configs or [])
     if all(isinstance(config, Mapping) for config in stack):
         stack.insert(0, DEFAULT_CONFIG if state is None else _own_method(state, source, options))
-    layers = [_trusted(config) for config in stack]
+    written = [read_config(config) for config in stack]
+    layers = [_trusted(config, settings) for config, settings in zip(stack, written, strict=True)]
     if encoder is not None:
         layers = [{key: value for key, value in one.items() if not key.startswith("model.encoder")} for one in layers]
     elif weights is not None:
         layers.append({"model.encoder.weights": os.fspath(weights)})
-    elif {key: value for config in stack for key, value in read_config(config).items()}.get("model.ssl") not in _NONE:
+    elif {key: value for settings in written for key, value in settings.items()}.get("model.ssl") not in _NONE:
         raise InputError(
             "this config adapts its encoder, and a Personalizer runs frozen ones. Give as `weights` an encoder that "
             "`fit` saved in its people folder, or use a config without `model.ssl`"
         )
     parsed = _parsed(_parser().expand(layers)).clone()
-    name = _choose(list(parsed.model.classifiers), options.get("classifier"), state.method if state else None)
+    names = list(parsed.model.classifiers)
+    name = names[0] if only_encoder else _choose(names, options.get("classifier"), state.method if state else None)
     parsed.model.classifiers = {name: parsed.model.classifiers[name]}
     data = DataOptions(**parsed.data.as_dict())
     vocabulary = _vocabulary(_first(options.get("vocabulary"), data.vocabulary, state and state.food_list))
@@ -102,8 +120,14 @@ def make_recipe(configs: Configs | None, options: Options, state: State | None =
     if closed and vocabulary is None:
         raise InputError("`closed_list` needs the list: give it as `vocabulary`")
     base = options.get("base") or data.base
-    data = replace(data, base=base and os.fspath(base), vocabulary=None, aliases=None, closed_list=False)
-    return Recipe(name, parsed, encoder, data, vocabulary, aliases, bool(closed), options.get("device"))
+    community = options.get("community")
+    if not isinstance(community, SharedRecords | None):
+        raise InputError(f"`community` is a Community, such as Community.load(...), not {type(community).__name__}")
+    if data.community and community is None and not only_encoder:
+        raise InputError("this config has `data.community`, which `fit` reads. Give a Community as `community`")
+    data = replace(data, base=base and os.fspath(base), vocabulary=None, aliases=None, community=None)
+    data, contributor = replace(data, closed_list=bool(closed)), checked_key(options.get("contributor"))
+    return Recipe(name, parsed, encoder, data, vocabulary, aliases, options.get("device"), community, contributor)
 
 
 def stored_part(spec: Any) -> Any:
@@ -113,7 +137,7 @@ def stored_part(spec: Any) -> Any:
 @cache
 def _parser() -> Parser:
     parser = Parser.of("", None, FIT_ONLY)
-    parser.add_data(only=("base", "tuning", "vocabulary", "aliases", "closed_list", "skip_bad_photos"))
+    parser.add_data(only=("base", "tuning", "community", "vocabulary", "aliases", "closed_list", "skip_bad_photos"))
     parser.add_method(training=False)
     return parser
 
@@ -141,10 +165,10 @@ def _own_method(state: State, source: str, options: Options) -> Settings:
     return settings | {"model.encoder": encoder.spec()}
 
 
-def _trusted(config: Config) -> Settings:
+def _trusted(config: Config, written: Settings) -> Settings:
     """Naming a run's folder does not show that it holds a config, so only the form that `fit` writes is taken."""
-    settings = _parser().own_settings(config)
-    if isinstance(config, Mapping) or not Path(config, "config.yaml").is_file():
+    settings = _parser().own_settings(config, written)
+    if isinstance(config, Mapping) or not is_run_folder(config):
         return settings
     for key, value in settings.items():
         try:

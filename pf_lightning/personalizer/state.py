@@ -1,4 +1,4 @@
-"""One person's saved state, as bytes and as a file."""
+"""One person's saved state."""
 
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -6,12 +6,10 @@ from pathlib import Path
 
 from torch import Tensor
 
-from pf_lightning.core.errors import InputError
 from pf_lightning.data.vocabulary import FoodList
 from pf_lightning.encoders.space import StoredSpace
-from pf_lightning.files.atomic import remove_leftovers, write_file
 from pf_lightning.files.formats import Content, Format
-from pf_lightning.personalizer.container import MARKED_WITHIN, is_marked, unpack
+from pf_lightning.personalizer.container import read_stored, unpack
 from pf_lightning.personalizer.embedding import photo_of_version_1
 from pf_lightning.personalizer.inputs import checked_label
 from pf_lightning.personalizer.parts import StoredClassifier, StoredEncoder, as_part
@@ -75,39 +73,8 @@ STATE = Format("state", State, [_from_version_1], key="version")
 
 def read_state(source: str | Path | bytes | bytearray | memoryview) -> tuple[State, list[Tensor], str]:
     """The state, each record's features, and what to call it in errors."""
-    if isinstance(source, bytes | bytearray | memoryview):
-        packed, name = bytes(source), "the state"
-    elif isinstance(source, str | Path):
-        packed, name = _read_file(Path(source).expanduser()), str(source)
-    else:
-        raise InputError(f"a state is a path or bytes, not {type(source).__name__}")
+    packed, name = read_stored(STATE, source)
     state, features = unpack(STATE, packed, name)
     if len(state.records) != len(features):
         raise STATE.damaged(name, "its records and features differ in number")
     return state, features, name
-
-
-def write_state(path: str | Path, packed: bytes) -> None:
-    """A failure leaves the previous state. A success leaves no earlier one, not even from a save that was killed."""
-    path = Path(path).expanduser()
-    if path.exists() and (not path.is_file() or (path.stat().st_size and not _holds_state(path))):
-        raise InputError(f"{path}: exists and is not a saved state, so it is not replaced")
-    try:
-        write_file(path, packed)
-    except OSError as error:
-        raise OSError(error.errno, f"{path}: not saved, and left as it was ({error.strerror})") from error
-    remove_leftovers(path, _holds_state)
-
-
-def _read_file(path: Path) -> bytes:
-    try:
-        if not path.is_file():
-            raise InputError(f"{path}: {'not a state file' if path.exists() else 'no such state'}")
-        return path.read_bytes() if _holds_state(path) else b""
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
-
-
-def _holds_state(path: Path) -> bool:
-    with path.open("rb") as file:
-        return is_marked(STATE, file.read(MARKED_WITHIN))

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import pandas as pd
 
+from pf_lightning.core.accuracy import margin
 from pf_lightning.experiments.scores import (
     by_person,
     curves,
     has_several_foods,
     headline,
-    margin,
     meal_scores,
     report_steps,
 )

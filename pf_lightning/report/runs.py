@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pf_lightning.core.errors import InputError
-from pf_lightning.experiments.results import Run, load_run
+from pf_lightning.experiments.results import MARKER, SUMMARY_FILE, Run, load_run
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ def read_runs(folders: Sequence[Path]) -> tuple[list[NamedRun], list[str]]:
             raise InputError(f"{folder}: not a run folder, and there is none inside it")
         found |= {path.resolve(): path for path in below}
     names = dict(zip(found.values(), _shortest_names(list(found)), strict=True))
-    finished = [path for path in names if (path / "summary.json").is_file()]
+    finished = [path for path in names if (path / SUMMARY_FILE).is_file()]
     # With nothing finished, loading says what to do about it.
     runs = [_read(path, names[path]) for path in finished or names]
     return runs, [name for path, name in names.items() if path not in finished]
@@ -71,8 +71,8 @@ def _run_folders(folder: Path) -> Iterator[Path]:
 
 
 def _is_run(folder: Path) -> bool:
-    finished = (folder / "summary.json").is_file() and (folder / "predictions.csv").is_file()
-    return finished or (folder / "run.json").is_file()
+    finished = (folder / SUMMARY_FILE).is_file() and (folder / "predictions.csv").is_file()
+    return finished or (folder / MARKER).is_file()
 
 
 def _shortest_names(paths: Sequence[Path]) -> list[str]:

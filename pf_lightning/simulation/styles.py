@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 from scipy.cluster import hierarchy
 
+from pf_lightning.core.accuracy import margin
 from pf_lightning.simulation.settings import Settings
 from pf_lightning.simulation.short_patterns import Patterns
 
@@ -54,8 +55,8 @@ def measure_likeness(picks: Picks, features: Mapping[str, np.ndarray]) -> dict[s
     if len(by_person) < 2:
         return None
     own, others = np.array([np.mean(foods, axis=0) for foods in by_person.values()]).T
-    margin = stats.t.ppf(0.975, len(own) - 1) * stats.sem(own - others)
-    figures = {"own": own.mean(), "others": others.mean(), "difference": (own - others).mean(), "margin": margin}
+    half = margin(np.std(own - others, ddof=1), len(own))
+    figures = {"own": own.mean(), "others": others.mean(), "difference": (own - others).mean(), "margin": half}
     return {name: round(float(value), 4) for name, value in figures.items()}
 
 

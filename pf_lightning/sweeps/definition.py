@@ -5,11 +5,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from pf_lightning.core.errors import InputError
 from pf_lightning.experiments.tracking import FINAL
 from pf_lightning.files.shipped import find_config
+from pf_lightning.learning.config import read_yaml
 from pf_lightning.sweeps.command import fit_words
 from pf_lightning.sweeps.space import Point, grid_points, random_points, read_space
 
@@ -36,16 +35,15 @@ class Sweep:
 def read_sweep(name: str | Path, count: int | None = None) -> Sweep:
     """`count` takes the place of the file's `run_cap`."""
     path = find_config(name)
+    file = read_yaml(path)
     try:
-        return _sweep(path, yaml.safe_load(path.read_bytes()), count)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not YAML: {' '.join(str(error).split())}") from error
+        return _sweep(path, file, count)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _sweep(path: Path, file: Any, count: int | None) -> Sweep:
-    if not isinstance(file, dict) or "method" not in file:
+def _sweep(path: Path, file: dict[str, Any], count: int | None) -> Sweep:
+    if "method" not in file:
         raise InputError("not a sweep file, which has `method`, `parameters` and `command`")
     if file["method"] not in ("grid", "random"):
         raise InputError(

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from pf_lightning.experiments.results import Run, load_run
+from pf_lightning.experiments.results import SUMMARY_FILE, Run, load_run
 from pf_lightning.experiments.tracking import final_metrics
 from pf_lightning.files.atomic import make_folder, write_file
 from pf_lightning.files.formats import Format
@@ -39,7 +39,7 @@ class SweepFolder:
         if trial.failure or not self._file(trial).exists():
             return None
         record = _TRIAL.load(self._file(trial))
-        return record if (self.path / record.fit / "summary.json").exists() else None
+        return record if (self.path / record.fit / SUMMARY_FILE).exists() else None
 
     def finish(self, trial: Trial, fit: Run) -> None:
         place = fit.folder.relative_to(self.path).as_posix()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,11 +10,19 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pf_lightning.classifiers.personal.evidence import Evidence
-from pf_lightning.classifiers.personal.scoring import MEAL_KINDS, Scorer
+from pf_lightning.classifiers.personal.scoring import MEAL_KINDS, PRIOR, REVISED_KINDS, REVISED_MEAL_KINDS, Scorer
 from pf_lightning.core.seeding import seeded
 
 HIDDEN = {"logged": 12, "offered": 6, "unknown": 4, "present": 16, "new": 4}
+HIDDEN |= dict(zip((*REVISED_KINDS, *REVISED_MEAL_KINDS), (12, 12, 6) * 2, strict=True))
 _BATCH = 256
+
+
+class Schedule(NamedTuple):
+    """The optimiser's steps, and the penalty on squared weights."""
+
+    steps: int = 1200
+    decay: float = 1e-3
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class Examples:
         self.rows = {
             kind: torch.from_numpy(np.concatenate([part for part in parts if len(part)])).contiguous()
             for kind, parts in matrices.items()
+            if kind in self.columns
         }
         self.right = {kind: torch.from_numpy(np.concatenate(parts)) for kind, parts in right.items()}
         self.weights = torch.tensor(weights)
@@ -60,7 +70,7 @@ class Examples:
             blocks.append(torch.full(there.shape, -torch.inf).masked_scatter(there, scorers[kind](rows[chosen])))
             answers.append(torch.zeros_like(there).masked_scatter(there, self.right[kind][chosen]))
         logits, right = torch.cat(blocks, 1), torch.cat(answers, 1)
-        if self.rows.keys() == set(MEAL_KINDS):
+        if self.rows.keys() <= {*MEAL_KINDS, *REVISED_MEAL_KINDS}:
             there = logits.isfinite()
             return F.binary_cross_entropy_with_logits(logits[there], right[there].float(), reduction="sum") / len(batch)
         return F.cross_entropy(logits, right.byte().argmax(1))
@@ -75,41 +85,39 @@ class _Trainee:
         self.scale = torch.where(torch.tensor([keep(name) for name in columns]) & (spread > 1e-4), 1 / spread, 0)
         self.linear = torch.zeros(len(columns), 1, requires_grad=True)
         self.hidden = (0.1 * torch.randn(len(columns), hidden)).requires_grad_()
+        self.unrevised = torch.zeros(len(columns), 1 + hidden)
+        self.unrevised[:, 0] = torch.tensor([name == PRIOR for name in columns])
         self.bias = torch.zeros(1 + hidden, requires_grad=True)
         self.output = (0.1 * torch.randn(hidden)).requires_grad_()
 
     def scorer(self) -> Scorer:
         weight = torch.cat([self.linear, self.hidden], 1) * self.scale[:, None]
-        return Scorer(self.columns, weight, self.bias - self.mean @ weight, self.output)
+        return Scorer(self.columns, weight + self.unrevised, self.bias - self.mean @ weight, self.output)
 
     def penalty(self) -> Tensor:
         return 0.1 * self.linear.square().sum() + self.hidden.square().sum() + self.output.square().sum()
 
 
 def fit_scorers(
-    examples: Examples, keep: Callable[[str], bool] = lambda column: True, steps: int = 1200, decay: float = 1e-3
+    examples: Examples, schedule: Schedule, keep: Callable[[str], bool] = lambda column: True
 ) -> dict[str, Scorer]:
-    """The same examples give the same scorers.
-
-    Args:
-        examples: Drawn in proportion to their weights.
-        keep: Whether a column may be used.
-        steps: Of the optimiser.
-        decay: The penalty on squared weights.
-    """
+    """The same examples give the same scorers. They are drawn by their weights, and only columns to `keep` are used."""
+    if not examples.rows:
+        return {}
+    steps, decay = schedule
     with seeded("calibrate"), torch.enable_grad():
         trainees = {
             kind: _Trainee(examples.columns[kind], rows, HIDDEN[kind], keep) for kind, rows in examples.rows.items()
         }
         parameters = [part for one in trainees.values() for part in (one.linear, one.hidden, one.bias, one.output)]
         optimiser = torch.optim.Adam(parameters, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.03, total_steps=steps, pct_start=0.1)
+        rates = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.03, total_steps=steps, pct_start=0.1)
         for batch in torch.multinomial(examples.weights, steps * _BATCH, replacement=True).split(_BATCH):
             loss = examples.loss(batch, {kind: one.scorer() for kind, one in trainees.items()})
             optimiser.zero_grad()
             (loss + decay * sum(one.penalty() for one in trainees.values())).backward()
             optimiser.step()
-            schedule.step()
+            rates.step()
     with torch.no_grad():
         for parameter in parameters:
             parameter.requires_grad_(False)

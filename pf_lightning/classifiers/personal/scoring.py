@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 import torch
 from pydantic import FiniteFloat
-from scipy.special import expit, softmax
 from torch import Tensor
 
 from pf_lightning.classifiers.personal.evidence import Evidence
@@ -18,6 +17,11 @@ from pf_lightning.files.atomic import write_file
 from pf_lightning.files.formats import Format
 
 MEAL_KINDS = ("present", "new")
+REVISED_KINDS = ("revised.logged", "revised.offered", "revised.unknown")
+REVISED_MEAL_KINDS = ("revised.present", "revised.new", "revised.other")
+_OPTIONAL_KINDS = (*MEAL_KINDS, *REVISED_KINDS, *REVISED_MEAL_KINDS)
+PRIOR = "own.odds"
+"""The column of log odds that a scorer is to revise."""
 SHIPPED = Path(__file__).with_name("weights")
 
 
@@ -60,26 +64,16 @@ class Weights(Uncopied):
         return "offered" in self.scorers
 
     def completed_by(self, other: "Weights") -> "Weights":
-        """With the other's scorers of meals, if these were fitted on none."""
-        return replace(self, scorers={kind: other.scorers[kind] for kind in MEAL_KINDS} | self.scorers)
+        """With the other's scorers of meals and of a community, where these have none."""
+        return replace(
+            self, scorers={kind: one for kind, one in other.scorers.items() if kind in _OPTIONAL_KINDS} | self.scorers
+        )
 
     def logits(self, evidence: Evidence) -> dict[str, np.ndarray]:
         return {
             kind: self.scorers[kind](torch.from_numpy(table.matrix(self.scorers[kind].columns))).double().numpy()
             for kind, table in evidence.tables.items()
         }
-
-    def as_only_food(self, evidence: Evidence, others: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities that sum to 1: of the shortlist and the `others`, then of the offers and the unknown food."""
-        logged, *unlogged = self.logits(evidence).values()
-        logged = _with_others(logged, others)
-        probabilities = softmax(np.concatenate([logged, *unlogged]))
-        return probabilities[: len(logged)], probabilities[len(logged) :]
-
-    def as_part_of_a_meal(self, evidence: Evidence, others: int = 0) -> tuple[np.ndarray, float]:
-        """The probability of each food of the shortlist and the `others`, and that of any food that is not logged."""
-        present, new = self.logits(evidence).values()
-        return expit(_with_others(present, others)), float(expit(new[0]))
 
     def save(self, path: str | Path) -> None:
         scorers = {
@@ -110,12 +104,6 @@ class Weights(Uncopied):
         return cls.load(SHIPPED / ("dinov2.json" if encoder and "dinov2" in encoder.name else "resnet50.json"))
 
 
-def _with_others(logits: np.ndarray, others: int) -> np.ndarray:
-    """Together, the foods off the shortlist are as likely as the least likely one on it."""
-    shares = 1 / (len(logits) + np.arange(others))
-    return np.append(logits, logits.min() + np.log(shares / shares.sum())) if others else logits
-
-
 def _rounded(values: Tensor) -> list[float]:
     return [float(f"{value:.5g}") for value in values.tolist()]
 
@@ -142,7 +130,7 @@ class _StoredWeights:
     scorers: dict[str, _StoredScorer]
 
     def __post_init__(self) -> None:
-        if set(self.scorers) - {"offered", *MEAL_KINDS} != {"logged", "unknown"}:
+        if set(self.scorers) - {"offered", *_OPTIONAL_KINDS} != {"logged", "unknown"}:
             raise ValueError("it has the wrong scorers")
 
 
