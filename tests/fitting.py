@@ -13,6 +13,7 @@ SSL = [
     *("--model.ssl.width", "32", "--model.ssl.lr", "1.0", "--model.batch_size", "4"),
     *("--model.classifiers.window.start", "6", "--model.classifiers.window.alpha", "0.5"),
 ]
+LATE = ["--data.label_delay", 2, "--data.label_share", 0.8, "--data.label_noise", 0.3]
 
 
 def fit_arguments(weights, diary, out, *options):

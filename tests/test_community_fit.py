@@ -137,7 +137,7 @@ def tally_of(spelt=lambda food: food, foods=FOODS, people=4, size=1):
 
 def hits(pattern, community, reads_names=False):
     learner = Learner({"personal": prepared(reads_names=reads_names)}, community=community)
-    return np.array([judge(learner, query, record)[0].f1 for query, record in pattern.shown_to(learner)])
+    return np.array([judge(learner, query, record, False)[0].f1 for query, record in pattern.shown_to(learner)])
 
 
 @pytest.mark.parametrize("reads_names", [False, True])

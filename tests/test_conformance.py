@@ -87,6 +87,23 @@ def count_steps(self, encoder):
     self.steps += 1
 
 
+def queued(make):
+    def grow(self, encoder):
+        queue = getattr(self, "queue", torch.zeros(1))
+        self.register_buffer("queue", F.pad(queue, (0, 1)), "queue" not in self._non_persistent_buffers_set)
+
+    return {
+        "build": lambda self, encoder: (Pull.build(self, encoder), make(self)),
+        "loss": lambda self, encoder, a, b: Pull.loss(self, encoder, a, b) * len(getattr(self, "queue", [0])),
+        "after_step": grow,
+    }
+
+
+def test_a_buffer_may_grow():
+    method = variant(Pull, **queued(lambda self: self.register_buffer("queue", torch.zeros(1))))
+    assert check_ssl_method(method) is None
+
+
 BROKEN_METHODS = {
     "all of one photo": {"loss": lambda _, encoder, a, b: (encoder(b) / encoder(a).std(0)).mean()},
     "its gradient is not finite": {"loss": lambda _, encoder, a, b: (encoder(a) - encoder(b)).square().sum().sqrt()},
@@ -96,7 +113,9 @@ BROKEN_METHODS = {
     "leaves out head.weight, head.bias": {"make_optimizer": lambda _, weights: torch.optim.SGD(weights[:-2])},
     "leaves out the encoder's weights": {"make_optimizer": lambda self, _: torch.optim.SGD(self.parameters())},
     "neither the optimiser nor a checkpoint": {"build": hide_head},
-    "lost on saving": {"after_step": count_steps},
+    "`steps` is lost on saving": {"after_step": count_steps},
+    "`queue` is lost on saving": queued(lambda self: self.register_buffer("queue", torch.zeros(1), persistent=False)),
+    "`queue` is made during training": queued(lambda self: None),
     "two runs with one seed differ": {"loss": lambda *given: Pull.loss(*given) + random.random()},
     "torch.uint8": {"__init__": lambda self: Pull.__init__(self, views=FloatViews())},
 }

@@ -69,7 +69,7 @@ def test_a_worker_reads_no_diary_and_takes_the_callers_tuning(tiny_weights, plat
     caller = PersonRunner(
         parse_fit([*options, "--model.classifiers={w: {class_path: SlidingWindow, init_args: {base: SVMIL}}}"])
     )
-    caller.prepared.tune(caller.data.sources.tuning)
+    caller.prepared.tune(caller.data.sources, 0)
     assert caller.prepared.tuned["w"] != {"base.lr": 2.0, "base.decay": 0.0, "base.centre": True}
     task = Task(caller.data.pattern, tmp_path, tmp_path / "none.ckpt", None)
     job = workers.Job.of(caller, torch.get_num_threads())

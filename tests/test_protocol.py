@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from fitting import SSL, fit, quiet_trainer, read, rows_of, summary, write
+from fitting import LATE, SSL, fit, quiet_trainer, read, rows_of, summary, write
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pytorch_lightning import Callback, Trainer
@@ -13,9 +13,10 @@ from pytorch_lightning.loggers import CSVLogger
 
 from pf_lightning import InputError, PatternDataModule, PersonalFoodModule, classifiers
 from pf_lightning.classifiers import SlidingWindow
+from pf_lightning.data.feedback import Feedback
 from pf_lightning.encoders import TimmEncoder
 from pf_lightning.simulation.plates import write_plates_diary
-from pf_lightning.ssl import BarlowTwins, SimSiam
+from pf_lightning.ssl import BarlowTwins, SimSiam, SupCon
 
 ANSWERS = ["person", "step", "prediction"]
 
@@ -54,7 +55,7 @@ def test_a_person_does_not_depend_on_who_else_is_there(tiny_weights, plates, ref
 
 def test_processes_give_the_same_file(tiny_weights, plates, tmp_path):
     for processes in (1, 2):
-        fit(tiny_weights, plates, tmp_path / str(processes), *SSL, "--processes", processes, "--threads", 1)
+        fit(tiny_weights, plates, tmp_path / str(processes), *SSL, *LATE, "--processes", processes, "--threads", 1)
     for name in ("predictions.csv", "diagnostics.csv"):
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
 
@@ -79,11 +80,19 @@ def every_classifier():
 @given(
     step=st.integers(1, 14),
     seed=st.integers(0, 1000),
-    method=st.sampled_from([SimSiam, BarlowTwins]),
+    method=st.sampled_from([SimSiam, BarlowTwins, SupCon]),
     several_foods=st.booleans(),
+    delay=st.sampled_from([0, 1, 4]),
+    share=st.sampled_from([1, 0.6]),
+    noise=st.sampled_from([0, 0.5]),
 )
-@example(step=9, seed=0, method=SimSiam, several_foods=True)
-def test_no_classifier_looks_ahead(tiny_weights, plates, meals, plates_base, step, seed, method, several_foods):
+@example(step=9, seed=0, method=SimSiam, several_foods=True, delay=0, share=1, noise=0)
+@example(step=12, seed=0, method=SupCon, several_foods=False, delay=3, share=0.6, noise=0.5)
+def test_no_classifier_looks_ahead(
+    tiny_weights, plates, meals, plates_base, step, seed, method, several_foods, delay, share, noise
+):
+    """Up to `step`, no answer changes with a later photo, or with a label that is not yet due or is withheld."""
+    feedback = {"label_delay": delay, "label_share": share, "label_noise": noise}
     rows, chance = rows_of(meals if several_foods else plates), random.Random(seed)
     mine = rows[(rows.person == "synthetic1") & (rows.step <= 14)]
     images = [mine.image[mine.step == step].iloc[0], *chance.sample(sorted(set(rows.image) - set(mine.image)), 14)]
@@ -92,14 +101,18 @@ def test_no_classifier_looks_ahead(tiny_weights, plates, meals, plates_base, ste
         for at in range(step, 15)
         for food in chance.sample(["new", "newer", "peas", "tofu"], chance.choice([1, 4]) if several_foods else 1)
     ]
-    changed = pd.concat([mine[mine.step < step], pd.DataFrame(future)])
+    pattern = PatternDataModule(str(plates), people="synthetic1").pattern
+    withheld = [at for at, foods in enumerate(Feedback(**feedback).given(pattern, 0, str), 1) if not foods]
+    past = mine[mine.step < step]
+    past = past.assign(label=past.label.mask((past.step >= step - delay) | past.step.isin(withheld), "secret"))
+    changed = pd.concat([past.drop_duplicates(), pd.DataFrame(future)])
     rules = every_classifier() | {"window": SlidingWindow(0.5, 2, start=1)}
     module = PersonalFoodModule(TimmEncoder(weights=str(tiny_weights)), rules, method(0.05, width=32), batch_size=4)
     answers = []
     with tempfile.TemporaryDirectory() as folder:
         for diary in (mine, changed):
             path = write(diary, Path(folder, "diary.csv"))
-            quiet_trainer().fit(module, PatternDataModule(str(path), base=str(plates_base)))
+            quiet_trainer().fit(module, PatternDataModule(str(path), base=str(plates_base), **feedback))
             answers.append([(o.method, o.meal, o.probability) for o in module.outcomes if o.step <= step])
     assert len(answers[0]) == step * len(rules)
     assert answers[0] == answers[1]

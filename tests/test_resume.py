@@ -11,7 +11,7 @@ import time
 
 import pytest
 from filelock import FileLock
-from fitting import SSL, Interrupt, fit, fit_arguments, read, rows_of, summary, write
+from fitting import LATE, SSL, Interrupt, fit, fit_arguments, read, rows_of, summary, write
 
 from pf_lightning.cli import main
 from pf_lightning.simulation.plates import write_plates_diary
@@ -34,8 +34,8 @@ def same_files(one, other):
 
 @pytest.mark.parametrize(
     ("options", "foods"),
-    [(FROZEN, 1), (SSL, 1), (STORED, 1), (FROZEN, 3), (SSL, 3)],
-    ids=["frozen", "ssl", "reduced", "frozen meals", "ssl meals"],
+    [(FROZEN, 1), (SSL, 1), (STORED, 1), (FROZEN, 3), (SSL, 3), ([*STORED, *LATE], 3)],
+    ids=["frozen", "ssl", "reduced", "frozen meals", "ssl meals", "late labels"],
 )
 def test_three_interruptions_change_nothing_and_redo_nothing(tiny_weights, plates_base, tmp_path, options, foods):
     rows = rows_of(write_plates_diary(tmp_path, records=12, foods_a_plate=foods))
@@ -67,6 +67,7 @@ def test_a_changed_config_or_diary_is_refused_by_name(tiny_weights, plates, tmp_
         (["--model.classifiers.window.k", 2], "model.classifiers.window.k was 5"),
         (["--model.ssl", "null"], "model.ssl was pf_lightning.ssl.BarlowTwins"),
         (["--config", "nearest"], "model.classifiers was ['window']"),
+        (["--data.label_delay", 1], "data.label_delay was 0, and is now 1"),
         (["--seed_everything", 4], "seed_everything"),
     ]:
         assert main(fit_arguments(tiny_weights, diary, out, *options, *change, "--resume")) == 2

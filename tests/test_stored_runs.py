@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 import torch.nn.functional as F
 import yaml
 from fitting import Interrupt
@@ -56,6 +57,11 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(stored, capsys):
     assert load_run("interrupted").predictions.equals(load_run("finished").predictions)
 
 
+def test_a_run_of_format_1_cannot_go_on_with_other_labels(stored, capsys):
+    assert main(["fit", "--config=finished/config.yaml", "--out=finished", "--resume", "--data.label_noise=0.5"]) == 2
+    assert "data.label_noise was 0.0" in capsys.readouterr().err
+
+
 class Weighted(NearestNeighbour):
     def __init__(self, weights: str):
         super().__init__()
@@ -78,6 +84,12 @@ def test_an_interrupted_training_goes_on_to_the_releases_predictions(tmp_path, m
     monkeypatch.chdir(tmp_path)
     write_inputs()
     shutil.copytree(FIXTURE.with_name("run-v1-ssl"), "run")
+    # The stored digests are of PNG files, whose bytes depend on the zlib that wrote them.
+    record, checkpoint = json.loads(Path("run/run.json").read_text()), torch.load("run/people/0001.ckpt")
+    del record["identity"]["the diary of timed"], record["identity"]["the diary of untimed"]
+    del checkpoint["pattern"]["identity"]["diary"]
+    Path("run/run.json").write_text(json.dumps(record))
+    torch.save(checkpoint, "run/people/0001.ckpt")
     monkeypatch.setattr(Interrupt, "at", None)
     monkeypatch.setattr(Interrupt, "started", [])
     assert main(["fit", "--config", "run/config.yaml", "--out", "run", "--resume"]) == 0

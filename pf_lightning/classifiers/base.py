@@ -7,9 +7,10 @@ from datetime import datetime
 from typing import Any, ClassVar, Literal
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pf_lightning.classifiers.context import Context
+from pf_lightning.core.growing import GrowingModule
 from pf_lightning.core.labels import food_key
 from pf_lightning.core.meal import Meal
 from pf_lightning.core.memory import Memory
@@ -96,7 +97,7 @@ class Scores:
         return 1 + int((values > values[position]).sum() + (values[:position] == values[position]).sum())
 
 
-class Classifier(nn.Module, ABC):
+class Classifier(GrowingModule, ABC):
     """A rule from a person's memory and a new photo to scores. Each person gets a copy of the prepared classifier.
 
     A subclass writes `predict`. State of its own belongs in buffers, which may change shape as foods arrive.
@@ -128,12 +129,6 @@ class Classifier(nn.Module, ABC):
 
     def learn(self, memory: Memory) -> None:
         """Update own state from the memory's newest record."""
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        for name, buffer in self.named_buffers(recurse=False):
-            if prefix + name in state_dict:
-                setattr(self, name, buffer.new_empty(state_dict[prefix + name].shape))
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
 def reads_community(classifier: Classifier) -> bool:

@@ -1,7 +1,7 @@
 """The contract of a self-supervised method, tried through the learner that `fit` uses."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -71,8 +71,7 @@ def _check_views(found: Findings, method: SSLMethod, size: int) -> None:
 
 def _check_tiny_batch(found: Findings, adapter: Adapter, positions: list[int]) -> None:
     # With plain photos, the two sides of a pair are equal wherever a food has been logged only once.
-    views = adapter.replay.plain(positions)
-    loss = adapter.method.loss(adapter.encoder, views, views.clone())
+    loss = adapter.loss([positions, positions], adapter.replay.plain)
     if not found.require(loss.numel() == 1, "`loss` must give one number: take the mean over the pairs"):
         return
     adapter.zero_grad()
@@ -90,8 +89,7 @@ def _check_training(found: Findings, adapter: Adapter) -> None:
     optimised = {parameter for group in adapter.optimizer.param_groups for parameter in group["params"]}
     names: dict[Tensor, str] = {weight: name for name, weight in adapter.method.named_parameters()}
     names |= dict.fromkeys(adapter.encoder.parameters(), "the encoder's weights")
-    first, second = (adapter.replay.augmented(range(_RECORDS)) for _ in range(2))
-    loss = adapter.method.loss(adapter.encoder, first, second)
+    loss = adapter.loss([list(range(_RECORDS))] * 2, adapter.replay.augmented)
     used = probes.weights_behind(loss)
     left_out = dict.fromkeys(name for weight, name in names.items() if weight in used and weight not in optimised)
     found.require(
@@ -114,19 +112,27 @@ def _check_training(found: Findings, adapter: Adapter) -> None:
 
 
 def _check_resuming(found: Findings, start: Callable[[], Adapter], stream: Stream) -> None:
+    lost: list[str] = []
+
     def trained(resumed: bool = False) -> Tensor:
         """The last loss, and every weight of the encoder after it."""
         learner = Learner({}, adapter := start())
-        for part in (slice(_SAVED_AT), slice(_SAVED_AT, None)):
-            if resumed and part.start:
+        for end in (_SAVED_AT, None):
+            if resumed and learner.shown:
                 saved = probes.saved_and_loaded(
                     [learner.state_dict(), adapter.state_dict(), adapter.optimizer.state_dict()]
                 )
-                learner = Learner({}, adapter := start())
+                unbroken, learner = adapter.method, Learner({}, adapter := start())
                 learner.restore(saved[0], [record.photo for record in stream.records[:_SAVED_AT]], stream.features)
-                adapter.load_state_dict(saved[1])
+                for name in adapter.load_state_dict(saved[1], strict=False).unexpected_keys:
+                    found.require(
+                        False,
+                        f"`{name.removeprefix('method.')}` is made during training, so a resumed run cannot load it: "
+                        "create it in `build`, where a buffer may start empty or as None",
+                    )
+                lost.extend(_lost_state(unbroken, adapter.method))
                 adapter.optimizer.load_state_dict(saved[2])
-            deque(Stream(stream.records[part], stream.features[part]).shown_to(learner), maxlen=0)
+            deque(Stream(stream.records[:end], stream.features).shown_to(learner), maxlen=0)
         weights = [weight.detach().flatten() for weight in adapter.encoder.trained_parameters()]
         return torch.cat([torch.tensor([learner.diagnostics[-1]["loss"]]), *weights])
 
@@ -137,8 +143,26 @@ def _check_resuming(found: Findings, start: Callable[[], Adapter], stream: Strea
         "two runs with one seed differ: draw random numbers from torch's global generator, not from `random` or "
         "NumPy, and keep no state on the class",
     ):
+        same = torch.dist(trained(resumed=True), expected) <= 10 * noise
         found.require(
-            torch.dist(trained(resumed=True), expected) <= 10 * noise,
-            "state is lost on saving, so a resumed run differs from an unbroken one: keep whatever changes, such as "
-            "a step count, a queue or a teacher, in a buffer (`register_buffer`) or a submodule",
+            same or found.problems,
+            f"{', '.join(lost) or 'state'} is lost on saving, so a resumed run differs from an unbroken one: keep "
+            "whatever changes, such as a step count, a queue or a teacher, in a submodule or in a persistent buffer "
+            "made in `build` with `register_buffer`. A buffer may grow",
         )
+
+
+def _lost_state(unbroken: SSLMethod, resumed: SSLMethod) -> Iterator[str]:
+    """The buffers and plain attributes that saving and loading did not carry over."""
+
+    def state(method: SSLMethod) -> dict[str, object]:
+        return {
+            f"{path}.{name}".lstrip("."): list(value) if isinstance(value, deque) else value
+            for path, module in method.named_modules()
+            for name, value in (vars(module) | module._buffers).items()
+            if isinstance(value, Tensor | int | float | list | tuple | dict | deque)
+            and name not in ("_buffers", "_parameters", "_modules")
+        }
+
+    after = state(resumed)
+    return (f"`{name}`" for name, value in state(unbroken).items() if not probes.same(value, after.get(name)))

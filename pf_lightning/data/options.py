@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.data.feedback import Feedback
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class DataOptions:
         num_workers: Threads that decode photos; 0 is as many as torch uses. It changes no result.
         all_problems: List every problem of the diary, and not only the first few of each kind.
         demo: Without a `path`, draw a synthetic diary of plates.
+        label_delay: Give each label this many photos late.
+        label_share: The chance that a label is given at all. Every record is still scored.
+        label_noise: The chance that a label names another of the person's foods. Scores are against the true one.
     """
 
     path: str | None = None
@@ -49,8 +53,16 @@ class DataOptions:
     closed_list: bool = False
     all_problems: bool = False
     community: list[str] | str | None = None
+    label_delay: int = 0
+    label_share: float = 1.0
+    label_noise: float = 0.0
+
+    @property
+    def feedback(self) -> Feedback:
+        return Feedback(self.label_delay, self.label_share, self.label_noise)
 
     def __post_init__(self) -> None:
+        _ = self.feedback  # Checks its settings.
         if self.max_records is not None and self.max_records < 1:
             raise InputError(f"`data.max_records` must be at least 1, not {self.max_records}")
         if self.time_format and not all(re.search(f"%[cx{part}]", self.time_format) for part in ("Yy", "mbBj", "dj")):

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.core.labels import food_key
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.data.collections import read_collection
 from pf_lightning.data.community import CommunityDiaries, Likeness
@@ -74,7 +75,9 @@ class Sources:
     def prior(self) -> Prior:
         prior = Prior.read(self.options)
         if self.community:
-            prior = replace(prior, community=CommunityDiaries.of(self.community, self.diary))
+            same_food = prior.vocabulary.key if prior.vocabulary else food_key
+            logged = [self.options.feedback.as_logged(diary, same_food) for diary in self.community]
+            prior = replace(prior, community=CommunityDiaries.of(logged, self.diary))
         if prior.base is None:
             return prior
         base = Pictures(photo for photos in prior.base.values() for photo in photos)

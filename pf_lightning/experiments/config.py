@@ -1,12 +1,14 @@
 """The options of `fit`."""
 
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from jsonargparse import Namespace
 from pytorch_lightning import Trainer
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.learning.config import split_options
 from pf_lightning.learning.parser import Arguments, Parser
 from pf_lightning.lightning.trainer import device_list
 
@@ -20,6 +22,7 @@ def _parser() -> Parser:
     parser = Parser.of("fit", _DESCRIPTION)
     option = parser.add_argument
     option("--out", type=str | None, help="The folder for results; by default a new one under runs/.")
+    option("--name", type=str | None, help="What reports call the run; by default the names of its configs.")
     option("--resume", action="store_true", help="Go on with the run in --out. Its config and diary must be the same.")
     option("--seed_everything", "--seed", type=int, default=0, help="With the person and step, decides all randomness.")
     option("--save_encoders", type=bool, default=False, help="Keep each person's adapted encoder in people/.")
@@ -43,6 +46,11 @@ def parse_fit(arguments: Arguments) -> Namespace:
             raise InputError(f"`{name}` must be at least 1, not {config[name]}")
     if config.resume and config.out is None:
         raise InputError("`resume` needs `out`, the folder of the run to go on with")
+    given = split_options([word for word in arguments if isinstance(word, str)])
+    files = [Path(option.value or "") for option in given if option.name == "--config"]
+    # A logger is no part of a method, every run folder has a config.yaml, and a sweep's parameters come as JSON.
+    names = [file.stem for file in files if file.stem not in ("wandb", "config") and file.suffix != ".json"]
+    config.name = config.name or "+".join(dict.fromkeys(names)) or None
     return config
 
 

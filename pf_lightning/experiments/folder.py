@@ -11,6 +11,7 @@ import pandas as pd
 import yaml
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.data.feedback import Feedback
 from pf_lightning.data.records import Diary
 from pf_lightning.encoders import Embedder
 from pf_lightning.encoders.space import StoredSpace
@@ -45,7 +46,7 @@ class _Person:
 def _from_version_1(content: Content) -> None:
     recipe = content["recipe"] = content["identity"]
     content["space"] = recipe.pop("the encoder's weights")
-    recipe["the community"] = None
+    recipe |= {"the community": None, **Feedback().settings}
     recipe["model.classifiers"] = recipe["model.classifiers"] or ["1nn"]
     for name, value in list(recipe.items()):
         if name.startswith("model.classifiers.") and str(value).startswith("~"):

@@ -10,9 +10,9 @@ from pf_lightning.learning.config import flatten, named_files
 
 # These decide where and how a run goes, not its results. Files and weights are compared by content, so they may move.
 _FREE = (
-    *("checkpoint_seconds", "processes", "ray_address", "threads", "log_photos", "data.num_workers"),
+    *("name", "checkpoint_seconds", "processes", "ray_address", "threads", "log_photos", "data.num_workers"),
     *("trainer.logger", "trainer.enable_progress_bar", "trainer.accelerator", "trainer.devices"),
-    *("model.encoder.name", "model.encoder.weights"),
+    *("model.encoder.name", "model.encoder.weights", "model.encoder.image_size", "model.encoder.crop"),
     *("data.path", "data.root", "data.base", "data.tuning", "data.community", "data.vocabulary", "data.aliases"),
 )
 

@@ -1,11 +1,15 @@
 """The files of a finished run."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.data.feedback import Feedback
 from pf_lightning.experiments.scores import MethodFigures, method_figures
 from pf_lightning.experiments.tables import DIAGNOSTIC_COLUMNS, PREDICTION_COLUMNS, flaw_in, read_table
 from pf_lightning.files.formats import Content, Format
@@ -57,6 +61,8 @@ class Summary:
         published_weights: The encoder's `name@commit`, unless its weights are local.
         feature_space: A digest of the encoder's feature space. Runs of format 1 have `encoder_fingerprint` instead.
         seconds: For each person.
+        name: The user's, or that of the configs.
+        settings: All that decided the results, by the names of the options, with digests in place of files.
     """
 
     methods: dict[str, MethodFigures]
@@ -74,6 +80,13 @@ class Summary:
     seconds: dict[str, float] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     community: CommunityFacts | None = None
+    feedback: Feedback = field(default_factory=Feedback)
+    name: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def conditions(self) -> list[str]:
+        """A sentence for each way in which the run differs from the paper's protocol."""
+        return [str(part) for part in (self.feedback, self.community) if part and str(part)]
 
 
 def _drop_figures(content: Content) -> None:
@@ -108,6 +121,10 @@ def load_run(folder: str | Path) -> Run:
     summary, table = SUMMARY.load(folder / SUMMARY_FILE), read_table(folder / "predictions.csv", PREDICTION_COLUMNS)
     if problem := _mismatch(table, summary) or flaw_in(table):
         raise InputError(f"{folder / 'predictions.csv'}: damaged ({problem})")
+    if not summary.settings:
+        with suppress(OSError, ValueError, LookupError, TypeError):  # Older runs have them only in their record.
+            record = json.loads((folder / MARKER).read_bytes())
+            summary.settings.update(record.get("recipe") or record["identity"])
     for name, stored in summary.methods.items():
         if stored.final is None:
             figures = method_figures(table[table["method"] == name], stored.candidates, len(summary.diary.patterns))

@@ -20,6 +20,7 @@ from pf_lightning.experiments.results import MARKER, SUMMARY, SUMMARY_FILE, Run,
 from pf_lightning.experiments.summary import summarise
 from pf_lightning.experiments.tables import PREDICTION_COLUMNS, read_table
 from pf_lightning.experiments.workers import Job, in_processes, on_ray, ray_cluster
+from pf_lightning.files.digests import Recipe
 from pf_lightning.files.folders import claim, new_folder
 from pf_lightning.files.terminal import progress, progress_shown, say
 from pf_lightning.learning.parser import pin_encoder
@@ -40,12 +41,12 @@ def run_fit(config: Namespace) -> Run:
             runner = PersonRunner(config)
         pin_encoder(config.model.encoder, runner.prepared.embedder.encoder)
         folder, settings = RunFolder(out, runner.data.diary), plain_config(config)
-        folder.start(run_recipe(runner, settings), runner.prepared.embedder, settings)
+        folder.start(recipe := run_recipe(runner, settings), runner.prepared.embedder, settings)
         for diary in filter(None, (runner.data.diary, runner.data.sources.tuning)):
             say(describe_reading(diary))
         for diary in runner.data.sources.community:
             say(f"The community, {describe_reading(diary)}")
-        return _run_the_rest(runner, folder, threads)
+        return _run_the_rest(runner, recipe, folder, threads)
 
 
 def require_everyone(run: Run) -> None:
@@ -53,7 +54,7 @@ def require_everyone(run: Run) -> None:
         raise TrainingError("\n".join(f"{person}: {reason}" for person, reason in failed.items()))
 
 
-def _run_the_rest(runner: PersonRunner, folder: RunFolder, threads: int) -> Run:
+def _run_the_rest(runner: PersonRunner, recipe: Recipe, folder: RunFolder, threads: int) -> Run:
     diary, trainer, file = runner.data.diary, runner.config.trainer, folder.path / SUMMARY_FILE
     cut_short = trainer.limit_train_batches is not None or bool(trainer.fast_dev_run)
     folder.take_up_finished(list(runner.prepared.classifiers), cut_short)
@@ -76,7 +77,7 @@ def _run_the_rest(runner: PersonRunner, folder: RunFolder, threads: int) -> Run:
         failed = _run_tasks(runner, tasks, folder, threads)
     predictions = read_table(folder.path / "predictions.csv", PREDICTION_COLUMNS)
     seconds = {person: folder.finished[person] for person in diary.patterns if person in folder.finished}
-    summary = summarise(runner, predictions, seconds, failed, threads)
+    summary = summarise(runner, recipe, predictions, seconds, failed, threads)
     if earlier:  # Nothing ran now, so where and with what it ran is still as it says.
         summary = replace(summary, threads=earlier.threads, versions=earlier.versions)
     run = Run(folder.path, summary, predictions)
@@ -95,7 +96,7 @@ def _earlier_summary(file: Path) -> Summary | None:
 def _run_tasks(runner: PersonRunner, tasks: Sequence[Task], folder: RunFolder, threads: int) -> dict[str, str]:
     """Returns why each person who failed did so."""
     with _torch_threads(threads):
-        runner.prepared.tune(runner.data.sources.tuning)
+        runner.prepared.tune(runner.data.sources, runner.config.seed_everything)
     failed = {}
     try:
         with closing(_results(runner, tasks, threads)) as results:

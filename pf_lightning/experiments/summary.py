@@ -15,13 +15,19 @@ from pf_lightning.encoders.hardware import precision_name
 from pf_lightning.experiments.person import PersonRunner
 from pf_lightning.experiments.results import CommunityFacts, DiaryFacts, Run, Summary
 from pf_lightning.experiments.scores import MEAL_FIGURES, AtStep, has_several_foods, headline, method_figures
+from pf_lightning.files.digests import Recipe
 from pf_lightning.files.terminal import print_table, say
 
 _LIBRARIES = ("torch", "torchvision", "pytorch-lightning", "timm", "transformers", "lightly", "pillow")
 
 
 def summarise(
-    runner: PersonRunner, predictions: pd.DataFrame, seconds: dict[str, float], failed: dict[str, str], threads: int
+    runner: PersonRunner,
+    recipe: Recipe,
+    predictions: pd.DataFrame,
+    seconds: dict[str, float],
+    failed: dict[str, str],
+    threads: int,
 ) -> Summary:
     diary, prepared = runner.data.diary, runner.prepared
     embedder, encoder = prepared.embedder, prepared.embedder.encoder
@@ -64,6 +70,10 @@ def summarise(
         versions={"pf_lightning": __version__, "python": platform.python_version()}
         | {library: version(library) for library in _LIBRARIES},
         community=_community_facts(prepared.community) if prepared.community else None,
+        feedback=runner.data.sources.options.feedback,
+        name=runner.config.name,
+        settings={name: value for name, value in recipe.items() if not name.startswith("the diary")}
+        | {"model.encoder.crop": encoder.preprocessing.crop},
     )
 
 
@@ -83,9 +93,7 @@ def print_summary(run: Run) -> None:
     for name, method in summary.methods.items():
         if method.labels_matched is not None:
             say(f"{name}: {method.labels_matched} of the diary's {diary.foods} labels match a name that it knows.")
-    if summary.community:
-        say(str(summary.community))
-    for note in diary.unscored():
+    for note in (*summary.conditions(), *diary.unscored()):
         say(note)
     if diary.skipped:
         say(f"{len(diary.skipped)} records were skipped for their photos; summary.json lists them.")

@@ -58,31 +58,33 @@ class Learner:
         self.memory.pretrained = None if adapter is None else Memory()
         self.shown = self.told = 0
         self.diagnostics: list[dict[str, float]] = []
-        self._same_food, self._community = same_food, community
+        self.same_food, self._community = same_food, community
         self._labels: dict[str, str] = {}
         self._positions: list[int] = []
         self._loss: float | None = None
 
     def show(self, photo: Photo, features: Tensor, eaten_at: datetime | None = None) -> Shown:
         """Take the next photo, with what the pretrained encoder makes of it. An adapter needs its file too."""
-        position, query = self.shown, Query.of(features, eaten_at, self._community)
         self.shown += 1
         if self.adapter is not None:
             assert isinstance(photo, PhotoFile)
             self.adapter.see(photo.path)
+        return self.recall(self.shown - 1, features, eaten_at)
+
+    def recall(self, position: int, features: Tensor, eaten_at: datetime | None = None) -> Shown:
+        """A photo that it has been shown, as its encoder sees it now. Use this for foods that are told late."""
+        query = Query.of(features, eaten_at, self._community)
+        if self.adapter is not None:
             current = self.adapter.embed([position])[0] if self.adapter.updates else query.feature
             query = replace(query, feature=current, regions=None)
         return Shown(position, query)
-
-    def knows(self, food: str) -> bool:
-        return self._same_food(food) in self._labels
 
     @torch.no_grad()
     def answer(self, query: Query) -> dict[str, Scores]:
         """Each classifier's scores. Nothing changes."""
         answers = {name: classifier.predict(query, self.memory) for name, classifier in self.classifiers.items()}
         for name, scores in answers.items():
-            same_food = self._same_food if scores.same_food is food_key else scores.same_food
+            same_food = self.same_food if scores.same_food is food_key else scores.same_food
             answers[name] = replace(scores, size=scores.size or round(self.memory.mean_size), same_food=same_food)
         return answers
 
@@ -116,7 +118,7 @@ class Learner:
 
     def _spelt(self, foods: Sequence[str]) -> list[str]:
         """Each food once, under the label that it first had."""
-        return list(dict.fromkeys(self._labels.setdefault(self._same_food(food), food) for food in foods))
+        return list(dict.fromkeys(self._labels.setdefault(self.same_food(food), food) for food in foods))
 
     def _follow_update(self) -> None:
         loss, self._loss = self._loss, None

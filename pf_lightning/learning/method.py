@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +13,7 @@ from pf_lightning.classifiers.base import reads_community
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.core.tally import Contribution, Tally, point_of
-from pf_lightning.data.records import Diary
-from pf_lightning.data.sources import Prior
+from pf_lightning.data.sources import Prior, Sources
 from pf_lightning.encoders import Embedder, Encoder, TimmEncoder
 from pf_lightning.encoders.moving import find_layer
 from pf_lightning.files.terminal import track
@@ -98,10 +98,13 @@ class PreparedMethod:
                 "use a config with `Personal`, such as personal_open"
             )
 
-    def tune(self, diary: Diary | None) -> None:
-        """Choose the classifiers' settings on other people's diary, if there is one."""
-        if diary is not None:
-            streams = [Stream.of(pattern, self.embedder) for pattern in diary.patterns.values()]
+    def tune(self, sources: Sources, seed: int) -> None:
+        """Choose the classifiers' settings on the tuning diary, if there is one, under the scored one's feedback."""
+        if sources.tuning is not None:
+            streams = [
+                replace(Stream.of(pattern, self.embedder), feedback=sources.options.feedback, seed=seed)
+                for pattern in sources.tuning.patterns.values()
+            ]
             named = track(self.classifiers.items(), "tuning", len(self.classifiers))
             self.tuned = {name: tune(classifier, self.context, streams) for name, classifier in named}
 

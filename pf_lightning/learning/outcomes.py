@@ -17,7 +17,7 @@ class Outcome:
     Attributes:
         prediction: The best food.
         rank: The best place of a right food among the candidates, from 1; None if none was one.
-        first_time: The person had not logged one of these foods before.
+        first_time: One of these foods is in none of the person's earlier records, whatever the learner was told.
         probability: Of the prediction, for a calibrated classifier.
         unknown: The probability of a food that is no candidate, likewise.
         meal: The predicted set of foods, the best first.
@@ -62,11 +62,10 @@ def scored_foods(record: Record) -> tuple[str, ...]:
     return () if record.repeated_photo else record.foods
 
 
-def judge(learner: Learner, query: Query, record: Record) -> list[Outcome]:
+def judge(learner: Learner, query: Query, record: Record, first_time: bool) -> list[Outcome]:
     """Ask the learner, which has not yet been told the record's foods, and score each classifier."""
     # A photo logged before would find itself, in the memory or in the weights, so it is not asked about.
     answers = dict.fromkeys(learner.classifiers, Scores.nothing()) if record.repeated_photo else learner.answer(query)
-    first_time = not all(map(learner.knows, record.foods))
     outcomes = []
     for method, scores in answers.items():
         if scores.values.isnan().any():

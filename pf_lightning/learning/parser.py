@@ -15,6 +15,7 @@ import yaml
 from jsonargparse import ArgumentParser, Namespace
 
 from pf_lightning.core.errors import InputError, underlying
+from pf_lightning.data.feedback import Feedback
 from pf_lightning.data.options import DataOptions
 from pf_lightning.learning.config import (
     Config,
@@ -31,7 +32,8 @@ Arguments = Sequence[str | Mapping[str, Any]]
 """The words of a command line. A mapping among them counts as a config at that place."""
 
 _RUNNING = ("out", "resume", "seed_everything", "save_encoders", "checkpoint_seconds", "processes", "ray_address")
-FIT_ONLY = (*_RUNNING, "threads", "log_photos", "trainer")
+_FEEDBACK = tuple(Feedback().settings)
+FIT_ONLY = (*_RUNNING, *_FEEDBACK, "name", "threads", "log_photos", "trainer")
 """The settings of a `fit` config that mean nothing to another command."""
 
 MODEL_SETTINGS = (
@@ -65,6 +67,7 @@ class Parser(ArgumentParser):
     def add_data(self, only: Collection[str] | None = None) -> None:
         """The `data` section, or `only` some of its options."""
         skipped = {field.name for field in fields(DataOptions) if only is not None and field.name not in only}
+        skipped |= {name.removeprefix("data.") for name in self._passed_over.intersection(_FEEDBACK)}
         self.add_class_arguments(DataOptions, "data", skip=set(skipped), instantiate=False)
         self._passed_over |= {f"data.{name}" for name in skipped}
 

@@ -13,13 +13,14 @@ from pf_lightning.files.atomic import replacing
 
 
 class SlidingWindowMemory(Callback):
-    """Adds each record to the learner's memory once it has been scored, which re-embeds it as the encoder moves.
+    """Adds each record to the learner's memory once its label is due, which re-embeds it as the encoder moves.
 
     A window is k consecutive rows of the memory, so no concatenated vector is stored.
     """
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Record, batch_idx: int) -> None:
-        pl_module.learner.remember(outputs["shown"], batch.foods)
+        if outputs["lesson"]:
+            pl_module.learner.remember(*outputs["lesson"])
 
 
 class StepLogger(Callback):

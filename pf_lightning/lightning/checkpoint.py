@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from pf_lightning.data.feedback import Feedback
 from pf_lightning.encoders.space import StoredSpace
 from pf_lightning.files.formats import Content, Format
 
@@ -29,6 +30,7 @@ def _from_version_1(content: Content) -> None:
     checkpoint, shown = content["checkpoint"], content["records"]
     content["space"] = content["identity"].pop("encoder")
     content["recipe"] = {f"the {name}": value for name, value in content["identity"].items() if name != "format"}
+    content["recipe"] |= Feedback().settings
     content["shown"] = shown + bool(content.get("in_step"))
     content["outcomes"] = [
         (step, method, best, rank, first_time, *chances, () if best is None else (best,), int(rank is not None))

@@ -14,7 +14,8 @@ from pf_lightning.data.sources import Sources
 from pf_lightning.encoders import Embedder, Encoder
 from pf_lightning.files.digests import Recipe, require_same
 from pf_lightning.learning.method import Method, PreparedMethod
-from pf_lightning.learning.outcomes import Outcome, judge, scored_foods
+from pf_lightning.learning.outcomes import Outcome, scored_foods
+from pf_lightning.learning.streams import Course, Stream
 from pf_lightning.lightning.callbacks import SlidingWindowMemory, StepLogger
 from pf_lightning.lightning.checkpoint import SavedPattern, store_pattern, stored_pattern
 from pf_lightning.lightning.datamodule import PatternDataModule
@@ -83,7 +84,7 @@ class PersonalFoodModule(LightningModule):
         device = self.trainer.strategy.root_device
         if self._prepared is None or self._prepared_for != (data.sources, device):
             self._prepared = PreparedMethod(self.method, Embedder(self.method.encoder, device), data.sources.prior)
-            self._prepared.tune(data.sources.tuning)
+            self._prepared.tune(data.sources, self.seed)
             self._prepared_for = (data.sources, device)
         self.embedder = self._prepared.embedder
         person = self.pattern[0].person
@@ -91,6 +92,8 @@ class PersonalFoodModule(LightningModule):
         self.adapter = self.learner.adapter
         photos = [record.photo for record in self.pattern]
         self.pretrained_features = self.embedder.look_at(photos, data.sources.options.num_workers)
+        self._feedback = data.sources.options.feedback
+        self._course = Course(Stream(self.pattern, self.pretrained_features, self._feedback, self.seed), self.learner)
         self.accuracy = {name: CumulativeAccuracy() for name in self.learner.classifiers}
         self.outcomes: list[Outcome] = []
 
@@ -105,10 +108,11 @@ class PersonalFoodModule(LightningModule):
         learner = self.learner
         if record.step != learner.shown + 1:
             raise InputError(f"record {record.step} came after {learner.shown} records; each must come once, in order")
-        shown = learner.show(record.photo, self.pretrained_features[learner.shown], record.eaten_at)
-        self._score(judge(learner, shown.query, record))
-        loss = learner.adapt(shown, record.foods, cast(Stepper, self.optimizers()), self.manual_backward)
-        return {"shown": shown, "ssl_loss": loss}
+        shown = self._course.show()
+        self._score(self._course.judge(shown.query))
+        lesson, optimizer = self._course.lesson(shown), cast(Stepper, self.optimizers())
+        loss = learner.adapt(*lesson, optimizer, self.manual_backward) if lesson else None
+        return {"lesson": lesson, "ssl_loss": loss}
 
     def _score(self, outcomes: Sequence[Outcome]) -> None:
         self.outcomes += outcomes
@@ -116,8 +120,8 @@ class PersonalFoodModule(LightningModule):
             self.accuracy[outcome.method].update(set(outcome.meal), set(scored_foods(outcome.record)))
 
     def _recipe(self, shown: int) -> Recipe:
-        diary = pattern_digest(self.pattern[:shown])
-        return {"the diary": diary, "the list of classifiers": list(self.accuracy), "the seed": self.seed}
+        diary, feedback = pattern_digest(self.pattern[:shown]), self._feedback.settings
+        return {"the diary": diary, "the list of classifiers": list(self.accuracy), "the seed": self.seed, **feedback}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         shown = self.learner.shown
@@ -131,9 +135,9 @@ class PersonalFoodModule(LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         name = f"the checkpoint {self.trainer.ckpt_path}"
         saved = stored_pattern(checkpoint, name)
-        if saved.learner["told"] != saved.shown:
-            raise InputError(f"{name} was saved in the middle of a step, so it would meet a record twice")
         require_same(saved.recipe, self._recipe(saved.shown), f"{name} is of another run")
+        if saved.learner["told"] != max(0, saved.shown - self._feedback.label_delay):
+            raise InputError(f"{name} was saved in the middle of a step, so it would meet a record twice")
         self.embedder.require_space(saved.space, name)
         photos = [record.photo for record in self.pattern[: saved.shown]]
         self.learner.restore(saved.learner, photos, self.pretrained_features)

@@ -64,8 +64,7 @@ def _flaws(run: NamedRun, comparison: Comparison) -> Iterator[str]:
     if diary.skipped_records:
         yield f"{counted(diary.skipped_records, 'record')} skipped for an unreadable photo."
     yield from diary.unscored()
-    if run.summary.community:
-        yield str(run.summary.community)
+    yield from run.summary.conditions()
     scored = run.predictions.groupby("person", sort=False)["f1"].count()
     if unscored := scored.index[scored == 0].tolist():
         yield f"No record of {listed(unscored)} was scored, so they are in none of its figures."

@@ -6,6 +6,7 @@ from pf_lightning.ssl.byol import BYOL
 from pf_lightning.ssl.sampling import Consecutive, DualInstance, History, RandomDualInstance, RandomSampling, Sampler
 from pf_lightning.ssl.simclr import SimCLR
 from pf_lightning.ssl.simsiam import SimSiam
+from pf_lightning.ssl.supcon import SupCon
 from pf_lightning.ssl.vicreg import VICReg
 from pf_lightning.ssl.views import Views
 
@@ -21,6 +22,7 @@ __all__ = [
     "Sampler",
     "SimCLR",
     "SimSiam",
+    "SupCon",
     "VICReg",
     "Views",
     "mlp_head",

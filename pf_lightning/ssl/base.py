@@ -8,12 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from pf_lightning.core.growing import GrowingModule
 from pf_lightning.encoders import MovingEncoder
 from pf_lightning.encoders.imports import without_wandb
 from pf_lightning.ssl.views import Views
 
 
-class SSLMethod(nn.Module, ABC):
+class SSLMethod(GrowingModule, ABC):
     """Heads, a loss and an optimiser. Each person gets a fresh copy; use torch's global generator, which is seeded.
 
     Args:
@@ -37,7 +38,13 @@ class SSLMethod(nn.Module, ABC):
 
     @abstractmethod
     def loss(self, encoder: MovingEncoder, first: Tensor, second: Tensor) -> Tensor:
-        """The loss of two or more pairs. `encoder(first)` and `encoder(second)` give their (pairs, dim) features."""
+        """The loss of two or more pairs. `encoder(first)` and `encoder(second)` give their (pairs, dim) features.
+
+        A subclass is also given whichever of these arguments it names. Row 0 is for `first`, and row 1 for `second`.
+
+        - `foods`: (2, pairs, foods so far), 1.0 where the photo has the food. A food keeps its column.
+        - `positions`: (2, pairs), each photo's place in the person's pattern, from 0.
+        """
 
     def make_optimizer(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
         """An optimiser for the encoder's and the heads' trainable parameters."""

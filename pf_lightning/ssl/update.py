@@ -1,6 +1,7 @@
 """One person's online training of the encoder."""
 
 import copy
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from pf_lightning.core.errors import InputError, TrainingError
+from pf_lightning.core.labels import food_key
 from pf_lightning.core.seeding import seeded
 from pf_lightning.encoders import Encoder, MovingEncoder
 from pf_lightning.encoders.hardware import chunk_size, without_tf32
@@ -31,7 +33,7 @@ class Schedule:
     Args:
         batch_size: Pairs an update.
         train_from: The first layer to train, such as `layer4`, or `last` for the last block; null trains all.
-        update_from: The first step with an update.
+        update_from: The first labelled photo that brings an update, counting from 1.
         refresh_every: Updates between re-embeddings of the memory.
         stored_views: Fix this many augmented views a photo, so that frozen layers see each once; 0 trains on the
             plain photos, and null draws new views for every update.
@@ -86,6 +88,8 @@ class Adapter(nn.Module):
         self.seed = seed
         self.history = History()
         self.positions: list[int] = []
+        self._foods_at: dict[int, list[int]] = {}
+        self._food_numbers: dict[str, int] = {}
         self.replay = Replay(
             self.encoder, self.method.views.transform(pretrained.preprocessing.size), schedule.stored_views, seed
         )
@@ -104,6 +108,20 @@ class Adapter(nn.Module):
     def tell(self, position: int, foods: Sequence[str]) -> None:
         self.positions.append(position)
         self.history.add(*foods)
+        numbers = self._food_numbers
+        self._foods_at[position] = [numbers.setdefault(food_key(food), len(numbers)) for food in foods]
+
+    def loss(self, sides: Sequence[Sequence[int]], views: Callable[[Sequence[int]], Tensor]) -> Tensor:
+        """The method's loss on the `views` of labelled photos, given each side's positions among the photos seen."""
+        foods = torch.zeros(2, len(sides[0]), len(self._food_numbers))
+        for side, positions in enumerate(sides):
+            for pair, position in enumerate(positions):
+                foods[side, pair, self._foods_at[position]] = 1
+        offered, wanted = {"foods": foods, "positions": torch.tensor(sides)}, inspect.signature(self.method.loss)
+        asked = {name: value.to(self.encoder.device) for name, value in offered.items() if name in wanted.parameters}
+        first, second = map(views, sides)
+        with self.encoder.holding_weights():
+            return self.method.loss(self.encoder, first, second, **asked)
 
     @torch.no_grad()
     def embed(self, positions: Sequence[int]) -> Tensor:
@@ -127,11 +145,8 @@ class Adapter(nn.Module):
             pairs = self.sampler.pairs(self.history, self.schedule.batch_size)
             if len(pairs) < 2:
                 return None
-            first, second = (
-                self.replay.augmented([self.positions[i] for i in side]) for side in zip(*pairs, strict=True)
-            )
-            with self.encoder.holding_weights():
-                loss = self.method.loss(self.encoder, first, second)
+            sides = [[self.positions[i] for i in side] for side in zip(*pairs, strict=True)]
+            loss = self.loss(sides, self.replay.augmented)
             if not math.isfinite(value := loss.item()):
                 raise TrainingError(f"the loss is {value} at step {step}; lower the learning rate")
             optimizer.zero_grad()

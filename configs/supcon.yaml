@@ -1,0 +1,23 @@
+# A supervised contrastive loss: ResNet-50's last block learns from RS+DIL pairs, and the window sits over 1-NN.
+model:
+  encoder:
+    class_path: pf_lightning.encoders.TimmEncoder
+    init_args:
+      name: timm/resnet50.a1_in1k@767268603ca0cb0bfe326fa87277f19c419566ef
+  ssl:
+    class_path: pf_lightning.ssl.SupCon
+    init_args:
+      lr: 1.0e-2
+      weight_decay: 1.0e-4
+  sampler:
+    class_path: pf_lightning.ssl.RandomDualInstance
+  train_from: last
+  batch_size: 32
+  refresh_every: 1
+  classifiers:
+    window:
+      class_path: pf_lightning.classifiers.SlidingWindow
+      init_args:
+        alpha: 0.0025
+        k: 5
+        start: 50
