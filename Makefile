@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PF := $(BIN)/python -m pf_lightning
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-slow test-lowest test-bolts lint names table1 food101 bench bench-growth
+.PHONY: install demo demo-review test test-slow test-lowest test-bolts lint names table1 food101 bench bench-growth bench-study
 
 install: $(INSTALLED)
 
@@ -16,6 +16,9 @@ $(INSTALLED): pyproject.toml
 
 demo: $(INSTALLED)
 	$(PF) fit --config demo
+
+demo-review: $(INSTALLED)
+	$(PF) study demo runs/demo-study/plates.db
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
@@ -67,3 +70,6 @@ bench: $(INSTALLED)
 
 bench-growth: $(INSTALLED)
 	$(BIN)/python -m benchmarks.growth
+
+bench-study: $(INSTALLED)
+	$(BIN)/python -m benchmarks.study_speed

@@ -9,9 +9,18 @@ if TYPE_CHECKING:
     from pf_lightning.lightning.metrics import CumulativeAccuracy
     from pf_lightning.lightning.module import PersonalFoodModule
     from pf_lightning.personalizer import Community, Personalizer
+    from pf_lightning.study import Study
 
 __version__ = "0.1.0"
-__all__ = ["Community", "CumulativeAccuracy", "InputError", "PatternDataModule", "PersonalFoodModule", "Personalizer"]
+__all__ = [
+    "Community",
+    "CumulativeAccuracy",
+    "InputError",
+    "PatternDataModule",
+    "PersonalFoodModule",
+    "Personalizer",
+    "Study",
+]
 
 # Imported on first use, so that `--help` does not wait for torch, nor an application for Lightning.
 _HOMES = {
@@ -21,6 +30,7 @@ _HOMES = {
     "PatternDataModule": "lightning.datamodule",
     "PersonalFoodModule": "lightning.module",
     "Personalizer": "personalizer",
+    "Study": "study",
 }
 
 

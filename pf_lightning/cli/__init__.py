@@ -16,6 +16,7 @@ COMMANDS = {
     "report": "merge runs into a table, a figure and an HTML page",
     "learn": "teach a diary to one person's saved state",
     "predict": "label new photos from a saved state",
+    "study": "code a study's photos: folders in, a checked spreadsheet out",
     "cache": "show or clear the cache of features",
     "calibrate": "fit the personal classifier's weights on your diaries",
     "table1": "run every row of the paper's Table I",
@@ -27,7 +28,7 @@ COMMANDS = {
 INTERRUPTED = 130
 _PLAIN_SETTINGS = (
     "config|out|resume|overwrite|processes|threads|ray_address|log_photos|seeds|count|short_records|"
-    "baseline|method|person|classifier|weights|community"
+    "baseline|method|person|classifier|weights|community|restore_withdrawn|port"
 )
 _SETTING = re.compile(rf"`((?:data|model|trainer)\.[\w.]+|{_PLAIN_SETTINGS})`")
 

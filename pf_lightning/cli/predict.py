@@ -22,7 +22,7 @@ def main(arguments: list[str]) -> int:
     parser = state_parser("predict", __doc__, "photos or folders of photos", data=("skip_bad_photos", "all_problems"))
     add = parser.add_argument
     add("--top_k", type=int, default=3, help="Suggestions a photo.")
-    add("--eaten_at", type=str | None, help="When these photos were eaten, as in '2024-01-31 12:30'.")
+    add("--eaten_at", type=str | None, help="When these photos were eaten, as '2024-01-31 12:30'; else from EXIF.")
     add("--out", type=str | None, help="Write this .csv, .tsv or .xlsx file instead of printing a table.")
     add("--overwrite", action="store_true", help="Replace --out if it exists.")
     add("--skip_bad_photos", type=bool, default=False, help="The same as --data.skip_bad_photos.")

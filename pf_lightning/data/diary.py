@@ -44,7 +44,7 @@ def read_diary(options: DataOptions) -> Diary:
         _check_listed(rows, options, problems)
 
     bad_photos = Problems() if skip_bad_photos else problems
-    photos = _Photos(folder, skip_bad_photos)
+    photos = RowPhotos(folder, skip_bad_photos)
     by_name = (group_meals(pattern, lambda row: row.cells["image"]) for pattern in entries.values())
     photos.inspect(meal[0].row for meals in by_name for meal in islice(meals, max_records))
     patterns = {}
@@ -74,7 +74,7 @@ def _check_listed(rows: list[Row], options: DataOptions, problems: Problems) -> 
             settled.add(food_key(label))
 
 
-class _Photos:
+class RowPhotos:
     """Finds and inspects the photos that rows name, each file once."""
 
     def __init__(self, root: Path | None, skipping: bool) -> None:
@@ -112,7 +112,7 @@ class _Photos:
         return next(filter(os.path.isfile, (folder / spelling for spelling in spellings)), folder / text)
 
 
-def _meals(entries: list[Entry], photos: _Photos, limit: int | None, bad_photos: Problems) -> Iterator[_Meal]:
+def _meals(entries: list[Entry], photos: RowPhotos, limit: int | None, bad_photos: Problems) -> Iterator[_Meal]:
     """The first `limit` meals with a usable photo."""
     taken = 0
     for meal in group_meals(entries, photos.identity):

@@ -38,7 +38,7 @@ def read_people(
             everyone.add(owner)
             continue
         rows = _read_file(file, columns, required, bool(owner), problems)
-        names = {row.number: _name(row.cells.get("person", DEFAULT_PERSON)) for row in rows}
+        names = {row.number: person_name(row.cells.get("person", DEFAULT_PERSON)) for row in rows}
         if owner:
             if len(set(names.values()) - {""}) > 1:
                 problems.add(file, 0, "names several people, but a folder holds one file a person. Give this file")
@@ -54,9 +54,9 @@ def read_people(
         for entry in read_entries(kept, order, options.time_format, problems):
             entries.setdefault(names[entry.row.number], []).append(entry)
     if everyone and (unknown := [name for name in wanted if not choose_people(everyone, [name])]):
-        real = ", ".join(sorted(everyone - {""}, key=_natural))
+        real = ", ".join(sorted(everyone - {""}, key=natural_order))
         problems.add(path, 0, f"no person {' or '.join(map(repr, sorted(unknown)))}. The people are: {real}")
-    return {person: entries[person] for person in sorted(entries, key=_natural)}
+    return {person: entries[person] for person in sorted(entries, key=natural_order)}
 
 
 def _read_file(
@@ -85,11 +85,11 @@ def choose_people(everyone: Collection[str], wanted: Iterable[str]) -> set[str]:
 
 
 def wanted_people(people: Iterable[str]) -> list[str]:
-    names = [_name(str(name)) for name in ([people] if isinstance(people, str) else people)]
+    names = [person_name(str(name)) for name in ([people] if isinstance(people, str) else people)]
     # The option parser hands `[1, 007]` over as one text, because numbers are not a list of names.
     if len(names) == 1 and names[0].startswith("[") and names[0].endswith("]"):
         with suppress(yaml.YAMLError):
-            names = [_name(str(name)) for name in yaml.load(names[0], yaml.BaseLoader)]
+            names = [person_name(str(name)) for name in yaml.load(names[0], yaml.BaseLoader)]
     return names
 
 
@@ -107,7 +107,7 @@ def _files(path: Path) -> dict[Path, str | None]:
     for file in sorted(path.iterdir()):
         if file.suffix.lower() not in TABLE_SUFFIXES or file.name.startswith((".", "~$")):  # ~$ is Excel's lock
             continue
-        if (other := owners.setdefault(_name(file.stem), file)) != file:
+        if (other := owners.setdefault(person_name(file.stem), file)) != file:
             raise InputError(f"{file}: {other.name} is the same person's file. Keep one of them")
     if not owners:
         raise InputError(f"{path}: no {', '.join(TABLE_SUFFIXES)} files in this folder")
@@ -129,11 +129,11 @@ def _check_spellings(rows: list[Row], names: dict[int, str], problems: Problems)
             problems.add(row.file, row.number, cause)
 
 
-def _name(text: str) -> str:
+def person_name(text: str) -> str:
     return unicodedata.normalize("NFC", visible(text)).strip()
 
 
-def _natural(name: str) -> tuple[list[str | int], str]:
+def natural_order(name: str) -> tuple[list[str | int], str]:
     """Sorts p2 before p10."""
     parts = re.split(r"(\d{1,100})", name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

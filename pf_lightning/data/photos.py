@@ -88,7 +88,7 @@ def decode_photo(source: bytes | Image.Image, name: str, min_side: int | None = 
         raise InputError(f"{name}: truncated or damaged photo ({first_line(error)})") from error
 
 
-def _open(content: bytes) -> Image.Image:
+def open_photo(content: bytes) -> Image.Image:
     for opener, accepts in _OPENERS.values():
         if accepts and accepts(content[:16]) is True:
             with suppress(SyntaxError, IndexError, TypeError, struct.error):  # Pillow's ways to say "not this format"
@@ -97,7 +97,7 @@ def _open(content: bytes) -> Image.Image:
 
 
 def _decode(content: bytes, min_side: int | None) -> Image.Image:
-    with _open(content) as image:
+    with open_photo(content) as image:
         _check_size(image)
         if min_side and image.format in ("JPEG", "MPO"):
             image.draft(None, (min_side, min_side))

@@ -14,6 +14,7 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _UNFIT_FOR_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 # Only those are read back, as openpyxl has already dropped the mark that protects a name such as a_x1080_.jpg.
 _ESCAPED = re.compile("_x(?!0000)(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
+_WIDEST_COLUMN = 40  # characters
 _OTHER_FORMATS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
 
 
@@ -60,6 +61,12 @@ def _write_workbook(path: Path, table: pd.DataFrame) -> None:
     import openpyxl
 
     workbook = openpyxl.Workbook()
+    workbook.active.freeze_panes = "A2"
+    for column, (name, cells) in enumerate(table.items(), 1):
+        layout = workbook.active.column_dimensions[openpyxl.utils.get_column_letter(column)]
+        layout.width = min(_WIDEST_COLUMN, 3 + max(len(str(cell)) for cell in [name, *cells]))
+        if all(isinstance(cell, str) for cell in cells):
+            layout.number_format = "@"  # so that 007 stays 007 in a new row too
     for row, values in enumerate([table.columns, *table.itertuples(index=False)], 1):
         for column, value in enumerate(values, 1):
             cell = workbook.active.cell(row, column)

@@ -7,6 +7,7 @@ from pathlib import Path
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.data.collections import list_photos
+from pf_lightning.data.exif import taken_at
 from pf_lightning.data.inspection import inspect_photos, readable
 from pf_lightning.data.problems import diary_problems
 from pf_lightning.data.records import Diary, Record
@@ -39,9 +40,10 @@ def find_photos(sources: Sequence[str], skip_bad_photos: bool, all_problems: boo
 def predict_all(
     me: Personalizer, photos: Sequence[PhotoFile], top_k: int, eaten_at: datetime | None
 ) -> list[Suggestions]:
+    """With no `eaten_at`, each photo's EXIF gives its own."""
     answers = {}
     by_digest = {photo.digest: photo for photo in photos}
     for digest, features in me.embedder.looks(photos):
-        embedding = Embedding.of(me.embedder, features, by_digest[digest])
-        answers[digest] = me.predict(embedding, top_k, eaten_at=eaten_at)
+        photo = by_digest[digest]
+        answers[digest] = me.predict(Embedding.of(me.embedder, features, photo, taken_at(photo.path)), top_k, eaten_at)
     return [answers[photo.digest] for photo in photos]

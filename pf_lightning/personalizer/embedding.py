@@ -2,17 +2,23 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import Photo
+from pf_lightning.data.exif import taken_at
+from pf_lightning.data.photos import read_photo_file
 from pf_lightning.encoders import Embedder
 from pf_lightning.encoders.space import StoredSpace
 from pf_lightning.files.formats import Content, Format
 from pf_lightning.personalizer.container import pack, unpack
+from pf_lightning.personalizer.records import IsoTime
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,7 @@ class _Origin:
     encoder: str
     space: StoredSpace
     photo: Photo
+    taken_at: IsoTime | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class Embedding(_Origin):
         encoder: The name of the encoder that made it.
         space: That encoder's feature space.
         photo: The photo's hashes, by which a meal is known to be learnt already.
+        taken_at: The time in the photo's EXIF, if it has one.
         values: The whole photo's feature and then its regions', as float32.
         dim: The length of each.
     """
@@ -38,11 +46,15 @@ class Embedding(_Origin):
     dim: int
 
     @classmethod
-    def of(cls, embedder: Embedder, features: Tensor, photo: Photo | None = None) -> "Embedding":
+    def of(
+        cls, embedder: Embedder, features: Tensor, photo: Photo | None = None, taken_at: datetime | None = None
+    ) -> "Embedding":
         """A photo that came from no file is known by its whole feature."""
         photo = photo or Photo(hashlib.sha256(features[0].numpy().tobytes()).hexdigest())
         values = features.numpy().tobytes()
-        return cls(embedder.encoder.name, embedder.space, Photo(*photo.hashes), values, features.shape[1])
+        return cls(
+            embedder.encoder.name, embedder.space, Photo(*photo.hashes), values, features.shape[1], taken_at=taken_at
+        )
 
     def features_under(self, embedder: Embedder) -> Tensor:
         embedder.require_space(self.space, "the embedding", self.encoder)
@@ -72,6 +84,22 @@ class Embedding(_Origin):
         content = fields | {"version": 1, "hashes": " ".join(fields["hashes"])}
         values = fields["values"]
         vars(self).update(vars(_FORMAT.read(content, "the pickle")), values=values, dim=len(values) // 4)
+
+
+PhotoSource = str | Path | bytes | Image.Image | Embedding
+
+
+def embed(embedder: Embedder, photo: PhotoSource) -> Embedding:
+    if isinstance(photo, Embedding):
+        return photo
+    if isinstance(photo, str | Path):
+        content, name = read_photo_file(Path(photo)), str(photo)
+    elif isinstance(photo, bytes | bytearray | memoryview):
+        content, name = bytes(photo), "the photo"
+    else:
+        return Embedding.of(embedder, embedder.look(photo), None, taken_at(photo))
+    features = embedder.look(content, name)
+    return Embedding.of(embedder, features, Photo(hashlib.sha256(content).hexdigest()), taken_at(content))
 
 
 def photo_of_version_1(hashes: str) -> Content:

@@ -36,7 +36,7 @@ class History:
 
     Attributes:
         entries: By id, in the order of learning.
-        offsets: How many records have a time with a UTC offset (True), and how many have one without (False).
+        offsets: How many records were given a time with a UTC offset (True), and how many one without (False).
     """
 
     def __init__(self, prepared: PreparedMethod, state: State | None = None, features: Iterable[Tensor] = ()) -> None:
@@ -72,6 +72,13 @@ class History:
         """Its records, and then the forgotten ones, which have no foods."""
         numbers = {number for known in photo.hashes for number in +self._ids["photo", known]}
         return [self.entries[number][0] for number in sorted(numbers)] + self.forgotten.of(photo)
+
+    def like_the_rest(self, taken_at: datetime | None) -> datetime | None:
+        """A camera's time, with a UTC offset if the latest record that has a time has one, and otherwise without."""
+        times = (record.eaten_at for record, _ in reversed(self.entries.values()) if record.eaten_at)
+        if taken_at is None or (latest := next(times, None)) is None:
+            return taken_at
+        return taken_at.replace(tzinfo=latest.tzinfo and (taken_at.tzinfo or latest.tzinfo))
 
     def store(
         self, records: Sequence[LearntRecord], features: Mapping[int, Tensor] | None = None, may_mix: bool = False
@@ -135,8 +142,8 @@ class History:
             self._ids[name][record.id] += change
         for food in record.foods:
             self._foods[food] += change
-        if record.eaten_at:
-            self.offsets[record.eaten_at.tzinfo is not None] += change
+        if record.given_time:
+            self.offsets[record.given_time.tzinfo is not None] += change
 
     def _follow(self, entry: Entry) -> None:
         learner, self._learner = self._learner, None
@@ -181,7 +188,7 @@ class History:
 
 
 def _offsets(records: Iterable[LearntRecord]) -> Counter[bool]:
-    return Counter(record.eaten_at.tzinfo is not None for record in records if record.eaten_at)
+    return Counter(record.given_time.tzinfo is not None for record in records if record.given_time)
 
 
 def _mixed_offsets(records: Iterable[LearntRecord], usual: bool) -> InputError:

@@ -120,13 +120,14 @@ def _same_foods(meal: Meal, record: LearntRecord) -> bool:
 
 
 def _same_time(meal: Meal, record: LearntRecord) -> bool:
-    """On the clock, as when a time gains or loses its offset; or as instants, as when it is given in another zone."""
     if (now := meal.eaten_at) is None:
         return record.taught.eaten_at is None
-    return any(
-        _near(_on_clock(now), _on_clock(time)) or bool(now.tzinfo and time.tzinfo and _near(now, time))
-        for time in _times(record)
-    )
+    return any(same_moment(now, time) for time in _times(record))
+
+
+def same_moment(one: datetime, other: datetime) -> bool:
+    """On the clock, as when a time gains or loses its offset; or as instants, as when it is given in another zone."""
+    return _near(_on_clock(one), _on_clock(other)) or bool(one.tzinfo and other.tzinfo and _near(one, other))
 
 
 def _same_day(meal: Meal, record: LearntRecord) -> bool:

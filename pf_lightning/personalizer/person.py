@@ -1,34 +1,32 @@
 """The Personalizer."""
 
-import hashlib
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Self, Unpack
 from uuid import UUID
 
 from filelock import FileLock
-from PIL import Image
 from torch import Tensor
 
-from pf_lightning.core.meal import Meal, Photo
-from pf_lightning.data.photos import read_photo_file
+from pf_lightning.core.meal import Meal
+from pf_lightning.data.exif import taken_at
 from pf_lightning.data.records import Record
 from pf_lightning.files.atomic import PRIVATE_FILE, make_folder
 from pf_lightning.personalizer.container import pack, write_stored
-from pf_lightning.personalizer.embedding import Embedding
+from pf_lightning.personalizer.embedding import Embedding, PhotoSource, embed
 from pf_lightning.personalizer.history import History
 from pf_lightning.personalizer.inputs import check_top_k, checked_foods, checked_key, checked_renaming, checked_time
-from pf_lightning.personalizer.recipe import DEFAULT_CONFIG, Configs, Options, Recipe, make_recipe, stored_part
+from pf_lightning.personalizer.recipe import DEFAULT_CONFIG, Configs, Options, Recipe, make_recipe
 from pf_lightning.personalizer.records import LearntRecord
 from pf_lightning.personalizer.sharing import loaded_encoder
 from pf_lightning.personalizer.state import STATE, State, read_state
 from pf_lightning.personalizer.suggestions import Suggestions
 from pf_lightning.personalizer.teaching import Lesson, teach_diary, teach_meal
 
-PhotoSource = str | Path | bytes | Image.Image | Embedding
 Foods = str | Iterable[str]
 
 
@@ -96,25 +94,18 @@ class Personalizer:
 
     def embed(self, photo: PhotoSource) -> Embedding:
         """Run the encoder once, for a `predict` now and a `learn` later."""
-        if isinstance(photo, Embedding):
-            return photo
-        if isinstance(photo, str | Path):
-            content, name = read_photo_file(Path(photo)), str(photo)
-        elif isinstance(photo, bytes | bytearray | memoryview):
-            content, name = bytes(photo), "the photo"
-        else:
-            return Embedding.of(self.embedder, self.embedder.look(photo))
-        features = self.embedder.look(content, name)
-        return Embedding.of(self.embedder, features, Photo(hashlib.sha256(content).hexdigest()))
+        return embed(self.embedder, photo)
 
     def predict(self, photo: PhotoSource, top_k: int | None = 5, eaten_at: datetime | str | None = None) -> Suggestions:
-        """The `top_k` likeliest foods, or with None all of them. The state is left unchanged."""
+        """The `top_k` likeliest foods, or with None all of them. With no `eaten_at`, the photo's EXIF gives it."""
         check_top_k(top_k)
         time = checked_time(eaten_at)
         features = photo.features_under(self.embedder) if isinstance(photo, Embedding) else self.embedder.look(photo)
         community = self._recipe.community
         others = None if community is None else community.seen_by(self._recipe.contributor)
         with self._lock:
+            if eaten_at is None:
+                time = self._history.like_the_rest(photo.taken_at if isinstance(photo, Embedding) else taken_at(photo))
             return Suggestions.of(self._history.predict(features, time, others), top_k, self._context.listed)
 
     def learn(
@@ -126,13 +117,15 @@ class Personalizer:
     ) -> LearntRecord:
         """Teach a meal's food, or a list of its foods. A meal that is known already is updated, not added again.
 
-        A meal is its photo at its time, unless `key` gives the caller's own name for it.
+        A meal is its photo at its time, unless `key` gives the caller's own name for it. A new meal with no
+        `eaten_at` takes the time in the photo's EXIF.
         """
         foods, time, key = checked_foods(label), checked_time(eaten_at), checked_key(key)
         embedding = self.embed(photo)
         features = embedding.features_under(self.embedder)
+        from_exif = embedding.taken_at if eaten_at is None else None
         with self._lock:
-            return teach_meal(self._history, Meal(embedding.photo, foods, time), features, key)
+            return teach_meal(self._history, Meal(embedding.photo, foods, time), features, key, from_exif)
 
     def learn_diary(self, pattern: Sequence[Record], restore_forgotten: bool = False) -> Lesson:
         """What the `learn` command does with this person's records in a diary."""
@@ -173,26 +166,17 @@ class Personalizer:
 
     def to_bytes(self) -> bytes:
         """The state, for a database. `load` opens it."""
-        encoder, recipe, history = self.embedder.encoder, self._recipe, self._history
-        foods = recipe.vocabulary
+        history = self._history
         with self._lock:
             entries = list(history.entries.values())
-            state = State(
-                encoder_name=encoder.name,
-                space=self.embedder.space,
-                encoder=self._stored_encoder,
-                method=recipe.name,
-                classifier=stored_part(recipe.specs["classifiers"][recipe.name]),
-                vocabulary=tuple(foods) if foods else None,
-                codes={name: code for name, code in foods.entries if code} if foods else {},
-                closed_list=recipe.data.closed_list,
-                aliases=recipe.aliases,
+            state = replace(
+                self._recipe.blank_state(self.embedder, self._stored_encoder),
                 next_id=history.next_id,
                 records=[record for record, _ in entries],
                 forgotten=history.forgotten,
                 renamed=history.renamed,
             )
-            return pack(STATE, state, [features for _, features in entries], encoder.dim)
+            return pack(STATE, state, [features for _, features in entries], self.embedder.encoder.dim)
 
     def save(self, path: str | Path) -> None:
         """Write the state atomically. It replaces an earlier state, but no other kind of file."""

@@ -83,6 +83,23 @@ class Recipe:
     def build(self, part: str) -> Any:
         return _parser().build(self.parsed, f"model.{part}")
 
+    def blank_state(self, embedder: Embedder, encoder: StoredEncoder | None) -> State:
+        """That of someone with no records."""
+        foods = self.vocabulary
+        return State(
+            encoder_name=embedder.encoder.name,
+            space=embedder.space,
+            encoder=encoder,
+            method=self.name,
+            classifier=stored_part(self.specs["classifiers"][self.name]),
+            vocabulary=tuple(foods) if foods else None,
+            codes={name: code for name, code in foods.entries if code} if foods else {},
+            closed_list=self.data.closed_list,
+            aliases=self.aliases,
+            next_id=1,
+            records=[],
+        )
+
 
 def make_recipe(
     configs: Configs | None, options: Options, state: State | None = None, source: str = "", only_encoder: bool = False

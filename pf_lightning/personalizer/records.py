@@ -33,6 +33,7 @@ class LearntRecord(Meal):
 
     Attributes:
         key: The caller's own name for the meal, if they gave one.
+        time_from_exif: Nobody gave `eaten_at`: it is the photo's own.
         overruled: What was last taught, where the record now says something else.
     """
 
@@ -40,18 +41,25 @@ class LearntRecord(Meal):
     eaten_at: IsoTime | None
     id: int
     key: str | None = None
+    time_from_exif: bool = field(default=False, repr=False)
     overruled: Taught | None = field(default=None, repr=False, compare=False)
 
     @property
     def taught(self) -> Taught:
-        return self.overruled or Taught(self.hash_of(self.foods), self.eaten_at)
+        return self.overruled or Taught(self.hash_of(self.foods), self.given_time)
+
+    @property
+    def given_time(self) -> datetime | None:
+        return None if self.time_from_exif else self.eaten_at
 
     def hash_of(self, foods: Iterable[str]) -> str:
         return digest((self.id, sorted(map(food_key, foods))), 12)
 
     def saying(self, foods: tuple[str, ...], eaten_at: datetime | None, taught: Taught | None = None) -> Self:
         """With other foods and another time. What was taught stays as it is, unless it is given."""
-        taught, changed = taught or self.taught, replace(self, foods=foods, eaten_at=eaten_at, overruled=None)
+        taught = taught or self.taught
+        from_exif = self.time_from_exif and eaten_at is self.eaten_at and taught.eaten_at is None
+        changed = replace(self, foods=foods, eaten_at=eaten_at, time_from_exif=from_exif, overruled=None)
         return changed if changed.taught == taught else replace(changed, overruled=taught)
 
 

@@ -1,6 +1,7 @@
 """One person's saved state."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -51,7 +52,7 @@ class State:
         for food in {food for record in self.records for food in record.foods}.union(self.renamed.values()):
             checked_label(food)
 
-    @property
+    @cached_property
     def food_list(self) -> FoodList | None:
         names = self.vocabulary
         return None if names is None else FoodList(tuple((name, self.codes.get(name)) for name in names))

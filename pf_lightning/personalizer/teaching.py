@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import count, pairwise
 
 from torch import Tensor
@@ -25,12 +26,18 @@ class Lesson:
     lines: list[str]
 
 
-def teach_meal(history: History, meal: Meal, feature: Tensor, key: str | None) -> LearntRecord:
-    """A call is made on purpose, so it brings back a meal that was forgotten."""
+def teach_meal(
+    history: History, meal: Meal, feature: Tensor, key: str | None, taken_at: datetime | None = None
+) -> LearntRecord:
+    """A call is made on purpose, so it brings back a meal that was forgotten.
+
+    `taken_at` becomes a new record's time. It has no say in which meal this is.
+    """
     (match,) = Matches(history, [meal]).records
     known = _kept(match) if key is None else history.of_key(key)
     if known is None:
-        record = LearntRecord(meal.photo, meal.foods, meal.eaten_at, history.next_id, key)
+        time = history.like_the_rest(taken_at) or meal.eaten_at
+        record = LearntRecord(meal.photo, meal.foods, time, history.next_id, key, taken_at is not None)
     else:
         record = taught_again(known, meal, _may_take_offsets(history, [(meal, known)]))
     history.store([record], {} if known and known.photo == record.photo else {record.id: feature})
@@ -80,7 +87,7 @@ def _kept(match: LearntRecord | None) -> LearntRecord | None:
 def _may_take_offsets(history: History, pairs: Sequence[tuple[Meal, LearntRecord | None]]) -> bool:
     """Known meals take the UTC offsets that they have gained only if all do, or if the state mixes them already."""
     gaining = sum(
-        bool(meal.eaten_at and meal.eaten_at.tzinfo and known and known.eaten_at and not known.eaten_at.tzinfo)
+        bool(meal.eaten_at and meal.eaten_at.tzinfo and known and known.given_time and not known.given_time.tzinfo)
         for meal, known in pairs
     )
     return gaining == history.offsets[False] or history.offsets[True] > 0

@@ -5,10 +5,12 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
-from PIL import Image, ImageDraw
+from PIL import ExifTags, Image, ImageDraw
 
 from pf_lightning.data.options import DataOptions
 from pf_lightning.files.atomic import replacing
@@ -84,6 +86,23 @@ def write_plates_diary(
             rows += [{"person": person, "step": step, "image": image, "label": food} for food in meal]
     write_csv(Path(folder, "plates.csv"), pd.DataFrame(rows))
     return Path(folder, "plates.csv")
+
+
+def write_plates_study(folder: Path, people: int = 4, days: int = 14, size: int = 640) -> tuple[Path, Path, Path]:
+    """Draw a folder of photos a person, with times in their EXIF. Returns it, a few first labels and a food list."""
+    rng, rows = random.Random("study"), []
+    for number, day, hour in product(range(1, people + 1), range(days), (8, 13, 19)):
+        foods = sorted(set(rng.choices(list(FOODS), k=rng.choice([1, 1, 2]))))
+        plate, exif = draw_plate(foods, rng.randrange(STYLES), rng, 2 * size).reduce(2), Image.Exif()
+        eaten_at = datetime(2024, 3, 4, hour, rng.randrange(60)) + timedelta(day)
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{eaten_at:%Y:%m:%d %H:%M:%S}"
+        person = f"synthetic{number}"
+        with replacing(folder / (image := f"{person}/{eaten_at:%m%d_%H%M}.jpg"), durable=False) as scratch:
+            plate.save(scratch, "JPEG", quality=90, exif=exif)
+        rows += [{"person": person, "image": image, "label": food} for food in foods if day < days // 4]
+    write_csv(folder / "labels.csv", pd.DataFrame(rows))
+    write_csv(folder / "foods.csv", pd.DataFrame({"name": list(FOODS), "code": [f"{17 * n:04}" for n in range(1, 9)]}))
+    return folder, folder / "labels.csv", folder / "foods.csv"
 
 
 def with_demo_diary(options: DataOptions) -> DataOptions:

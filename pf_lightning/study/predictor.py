@@ -1,0 +1,111 @@
+"""The study's method, and a learner for each person who is asked about."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import torch
+from cachetools import LRUCache
+from torch import Tensor
+
+from pf_lightning.classifiers import Query, Scores
+from pf_lightning.classifiers.base import reads_community
+from pf_lightning.core.errors import InputError
+from pf_lightning.core.tally import Contribution, Tally, point_of
+from pf_lightning.learning.learner import Learner
+from pf_lightning.learning.method import PreparedMethod
+from pf_lightning.personalizer.recipe import Configs, Options, make_recipe
+from pf_lightning.personalizer.sharing import loaded_encoder
+from pf_lightning.personalizer.state import State
+from pf_lightning.study.meals import Meals, StudyMeal
+
+_PEOPLE_KEPT = 32
+_TEACHING = "person = ? AND origin != 'bulk' AND foods != '[]'"
+
+
+def load_method(
+    config: Configs | None, options: Options, stored: State | None = None, source: str = ""
+) -> tuple[PreparedMethod, State]:
+    """The method that these choose, and how a study stores it."""
+    if options.get("community") is not None:
+        raise InputError("a study takes no `community`: its people help each other")
+    recipe = make_recipe(config, options, stored, source)
+    loaded = loaded_encoder(recipe)
+    encoder = loaded.stored or (stored.encoder if stored and stored.space == loaded.embedder.space else None)
+    return loaded.prepared(recipe), recipe.blank_state(loaded.embedder, encoder)
+
+
+@dataclass
+class _Person:
+    revision: Hashable
+    learner: Learner
+    given: Contribution
+    others: Tally | None = None
+    seen_in: Tally | None = None
+
+
+class Predictor:
+    """It follows the file, whichever process changes it.
+
+    Attributes:
+        choice: What the caller gave in place of the stored method's settings.
+    """
+
+    def __init__(self, meals: Meals, config: Configs | None, options: Options) -> None:
+        self._meals, self._database, self.choice = meals, meals.database, (config, options)
+        self._people: LRUCache[str, _Person] = LRUCache(_PEOPLE_KEPT)
+        self._prepared: PreparedMethod | None = None
+        self._stored, self._epoch = self._database.method(), self._database.epoch
+
+    @property
+    def stored(self) -> State:
+        with self._database.transaction():
+            if self._epoch != (epoch := self._database.epoch):
+                self._people.clear()
+                self._stored, self._prepared, self._epoch = self._database.method(), None, epoch
+            return self._stored
+
+    @property
+    def prepared(self) -> PreparedMethod:
+        """The encoder is loaded only once it is needed."""
+        with self._database.lock:
+            stored, source = self.stored, str(self._database.path)
+            if self._prepared is None:
+                prepared = load_method(*self.choice, stored, source)[0]
+                prepared.embedder.require_space(stored.space, source, stored.encoder_name)
+                self._prepared = prepared
+            return self._prepared
+
+    def scores(self, name: str, features: Tensor, eaten_at: datetime | None, without: int | None = None) -> Scores:
+        """By the person's meals, but for the one with the id `without`, and by everyone else's."""
+        with self._database.lock:
+            helped = any(map(reads_community, self.prepared.classifiers.values()))
+            with self._database.transaction():
+                person, everyone = self._person(name), self._meals.tally.current() if helped else None
+                learner = person.learner if without is None else self._learn(name, None, without).learner
+            if everyone is not None and person.seen_in is not everyone:
+                person.others = everyone.minus({name: person.given}) if person.given.foods else everyone
+                person.seen_in = everyone
+            (scores,) = learner.answer(Query.of(features, eaten_at, person.others)).values()
+            return scores
+
+    def lessons(self, name: str) -> list[tuple[StudyMeal, Tensor]]:
+        """The person's meals that teach, in the order of eating."""
+        features, meals = self._meals.features(_TEACHING, name), self._meals.where(_TEACHING, name)
+        return [(meal, features[meal.id]) for meal in sorted(meals, key=lambda meal: meal.place) if meal.id in features]
+
+    def _person(self, name: str) -> _Person:
+        revision = self._database.rows(f"SELECT max(revision), count(*) FROM meals WHERE {_TEACHING}", name)[0]
+        if name not in self._people or self._people[name].revision != revision:
+            self._people[name] = self._learn(name, revision)
+        return self._people[name]
+
+    # Tensors made under a caller's inference mode could not grow once it has ended.
+    @torch.inference_mode(False)
+    def _learn(self, name: str, revision: Hashable, without: int | None = None) -> _Person:
+        learner, lessons = self.prepared.learner(), [one for one in self.lessons(name) if one[0].id != without]
+        for meal, features in lessons:
+            learner.tell(learner.show(meal.photo, features, meal.eaten_at), meal.foods)
+        points = np.array([point_of(features) for _, features in lessons], np.int16)
+        return _Person(revision, learner, Contribution(points, [meal.foods for meal, _ in lessons]))
