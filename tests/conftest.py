@@ -4,11 +4,13 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+from study_parts import write_materials
 
 from pf_lightning.encoders import TimmEncoder
 from pf_lightning.encoders.timm_encoder import build_network
 from pf_lightning.encoders.weights import write_weights
 from pf_lightning.simulation.plates import write_plates_collection, write_plates_diary
+from pf_lightning.study import Study
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -78,3 +80,12 @@ def plates(tmp_path_factory):
 @pytest.fixture(scope="session")
 def plates_base(tmp_path_factory):
     return write_plates_collection(tmp_path_factory.mktemp("base"))
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Two people with six photos each and no labels. Its photos, food list and method lie beside it."""
+    write_materials(tmp_path)
+    with Study(tmp_path / "study.db", tmp_path / "method.yaml", vocabulary=tmp_path / "foods.csv") as study:
+        study.add(tmp_path / "photos")
+        yield study

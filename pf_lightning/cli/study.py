@@ -70,7 +70,7 @@ def add(arguments: list[str]) -> None:
             _report(added, options.data.all_problems)
             if not people:
                 raise InputError(f"none of the photos in {options.source} could be added")
-            study.guesses.bring_up_to_date(unreviewed := study.table.where("origin IS NULL"), only_missing=True)
+            study.guesses.bring_up_to_date(unreviewed := study.unreviewed(), only_missing=True)
     except InputError:
         if is_new and not people and path.is_file():
             path.unlink()
@@ -100,7 +100,7 @@ def export(arguments: list[str]) -> None:
     call = _parse(parser, arguments)
     with call.open() as study:
         rows = study.export(call.options.out, call.options.overwrite)
-        photos, unreviewed = sum(study.people().values()), len(study.table.where("origin IS NULL"))
+        photos, unreviewed = sum(study.people().values()), len(study.unreviewed())
     say(f"{call.options.out}: {counted(rows, 'row')} for {counted(photos, 'photo')}, {unreviewed} not reviewed")
 
 

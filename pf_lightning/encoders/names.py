@@ -57,11 +57,9 @@ class NameVectors:
 
     def forget(self, labels: Iterable[str], kept: Iterable[str]) -> None:
         """Drop the vectors that only `labels` need, from memory and from every encoder's part of the disk cache."""
-        texts = _texts_of(labels) - _texts_of(kept)
         with self._lock:
-            for text in texts:
+            for text in erase_names(labels, kept):
                 self._recent.pop(text, None)
-            erase([mark + text_key(text) for text in texts for mark in ("", _MARK_OF_RELEASE_0_1)])
 
     def compute(self, texts: Sequence[str]) -> Tensor:
         return F.normalize(self._encoder.embed_names(texts, self._device, self._dtype).float().cpu(), dim=1)
@@ -90,6 +88,13 @@ class NameVectors:
             if reader != self.reader:
                 return {}
             return dict(zip(texts, F.normalize(file.get_tensor("vectors").float(), dim=1), strict=True))
+
+
+def erase_names(labels: Iterable[str], kept: Iterable[str]) -> set[str]:
+    """The part of `NameVectors.forget` that needs no encoder. Returns the texts."""
+    texts = _texts_of(labels) - _texts_of(kept)
+    erase([mark + text_key(text) for text in texts for mark in ("", _MARK_OF_RELEASE_0_1)])
+    return texts
 
 
 def _texts_of(labels: Iterable[str]) -> set[str]:

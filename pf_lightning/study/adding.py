@@ -28,7 +28,7 @@ class Added:
         labelled: How many of the known photos got their first label.
         corrections: The labels and times that were replaced.
         conflicts: The labels that were not taken, because the study has a later answer.
-        skipped: Photos that cannot be read, and people who have withdrawn.
+        skipped: Photos that cannot be read, people who have withdrawn, and edits outside a sheet's `label`.
     """
 
     new: int = 0
@@ -68,11 +68,14 @@ class Plan:
                 later = not follows and foods_mark(map(self._names.written, old.foods)) != edit.exported
                 new = self._labelled(old, foods, "confirmed" if confirmed else "typed", edit.source, later)
                 new = new if new is old else replace(new, sheet=edit.sheet)
+            if not edited and any(self._differ(food, name) for food, name in edit.named):
+                cause = "its suggestion or food_name was changed, but corrections are read only from label"
+                self.added.skipped.append(f"{_place(edit.source)}: {cause}")
             self._known(old, self._timed(new, replace(new, eaten_at=edit.eaten_at, time_from_exif=False), edit.source))
 
     def take_arrivals(self, arrivals: Iterable[Arrival], members: Collection[str], restore: bool) -> None:
         """A person who is new to the study, but for their case or leading zeros, is the one who is in it."""
-        people, written = defaultdict(list), defaultdict(list)
+        people, written = defaultdict[str, list[Arrival]](list), defaultdict(list)
         for arrival in arrivals:
             written[arrival.meal.person].append(arrival)
         for name, own in written.items():
@@ -151,6 +154,10 @@ class Plan:
         if before:
             self.added.corrections.append(f"{_place(source)}: the time was {before} and is now {now}")
         return replace(old, eaten_at=now, time_from_exif=given.time_from_exif)
+
+    def _differ(self, food: str, name: str) -> bool:
+        """As when a correction was typed into a column that is not read."""
+        return bool(food and name) and as_saved(food) not in (as_saved(name), as_saved(self._names.written(name)))
 
     def _read(self, labels: Sequence[str], source: tuple[Path, int]) -> tuple[str, ...]:
         try:

@@ -109,6 +109,8 @@ class Database:
             if self.value("PRAGMA application_id") != _APPLICATION_ID:
                 raise _FORMAT.damaged(self.path, "it is another kind of file")
             self.method()
+        # Another program may have left it with a write-ahead log, which would keep what is deleted.
+        self.run("PRAGMA journal_mode = DELETE")
 
     def rows(self, statement: str, *values: object) -> list[Any]:
         with self.lock, self._translating(), closing(self._connection.execute(statement, values)) as cursor:

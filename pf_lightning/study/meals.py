@@ -167,7 +167,7 @@ class Meals:
 
     def _row(self, meal: StudyMeal) -> tuple[Any, ...]:
         path = meal.path
-        paths = [None, None] if path is None else map(os.fsencode, (relative_path(path, self.database.folder), path))
+        paths = (os.fsencode(relative_path(path, self.database.folder)), os.fsencode(path)) if path else (None, None)
         said = (meal.eaten_at and meal.eaten_at.isoformat(), meal.time_from_exif, json.dumps(meal.foods), meal.origin)
         return meal.person, *(*meal.photo.hashes, "")[:2], *paths, *said, meal.sheet, self.database.tick()
 

@@ -38,11 +38,14 @@ class Names:
 
     def food(self, label: str) -> Food:
         """The name that is stored for a label, and its code."""
-        if listed := self._listed(label):
-            return listed
+        if found := self.listed(label):
+            return found
         if (key := food_key(label)) not in self._spellings:
             self._spellings[key] = self._in_use(key) or label
         return Food(self._spellings[key])
+
+    def listed(self, label: str) -> Food | None:
+        return self._list.find(label, self._aliases) if self._list else None
 
     def written(self, label: str) -> str:
         """As a sheet has it."""
@@ -59,7 +62,7 @@ class Names:
 
     def read(self, cell: str) -> str:
         """A label in a table, in which a spreadsheet may have taken a code for a number or a date."""
-        if self._listed(cell) or self._in_use(food_key(cell)) or not _NUMBER_OR_DATE.fullmatch(cell):
+        if self.listed(cell) or self._in_use(food_key(cell)) or not _NUMBER_OR_DATE.fullmatch(cell):
             return self.renamed(cell)
         alike = {self.food(code).name for code in self._codes if as_saved(code) == as_saved(cell)}
         if len(alike) == 1:
@@ -76,7 +79,7 @@ class Names:
         name = self.food(label).name
         for _, old, new in self.renames:
             if food_key(old) == food_key(name) and (food_key(old) == food_key(new) or not self._in_use(food_key(old))):
-                name = self.food(new).name if self._listed(new) or self._in_use(food_key(new)) else new
+                name = self.food(new).name if self.listed(new) or self._in_use(food_key(new)) else new
         return name
 
     def suggested(self, suggestions: Suggestions, top_k: int | None = None) -> Suggestions:
@@ -85,7 +88,7 @@ class Names:
         for one in suggestions:
             name = self.renamed(one.label)
             if name not in merged:
-                merged[name] = Suggestion(name, one.probability, one.score, *self._listed(name) or ())
+                merged[name] = Suggestion(name, one.probability, one.score, *self.listed(name) or ())
             elif one.probability is not None:
                 both = min(1.0, merged[name].score + one.probability)
                 merged[name] = replace(merged[name], probability=both, score=both)
@@ -126,9 +129,6 @@ class Names:
     @cached_property
     def _codes(self) -> list[str]:
         return [*self.uses, *(code or name for name, code in (self._list.entries if self._list else ()))]
-
-    def _listed(self, label: str) -> Food | None:
-        return self._list.find(label, self._aliases) if self._list else None
 
     def _in_use(self, key: str) -> str | None:
         return self._database.value("SELECT label FROM foods WHERE key = ?", key)

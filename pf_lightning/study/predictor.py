@@ -50,12 +50,13 @@ class Predictor:
 
     Attributes:
         choice: What the caller gave in place of the stored method's settings.
+        loaded: `prepared`, if that has been needed.
     """
 
     def __init__(self, meals: Meals, config: Configs | None, options: Options) -> None:
         self._meals, self._database, self.choice = meals, meals.database, (config, options)
         self._people: LRUCache[str, _Person] = LRUCache(_PEOPLE_KEPT)
-        self._prepared: PreparedMethod | None = None
+        self.loaded: PreparedMethod | None = None
         self._stored, self._epoch = self._database.method(), self._database.epoch
 
     @property
@@ -63,19 +64,27 @@ class Predictor:
         with self._database.transaction():
             if self._epoch != (epoch := self._database.epoch):
                 self._people.clear()
-                self._stored, self._prepared, self._epoch = self._database.method(), None, epoch
+                self._stored, self.loaded, self._epoch = self._database.method(), None, epoch
             return self._stored
+
+    @property
+    def in_force(self) -> tuple[Configs | None, Options]:
+        """`choice` with the food list that the file has now, whatever has become of the caller's."""
+        (config, options), stored = self.choice, self.stored
+        return config, options | Options(
+            vocabulary=stored.food_list, aliases=stored.aliases, closed_list=stored.closed_list
+        )
 
     @property
     def prepared(self) -> PreparedMethod:
         """The encoder is loaded only once it is needed."""
         with self._database.lock:
             stored, source = self.stored, str(self._database.path)
-            if self._prepared is None:
-                prepared = load_method(*self.choice, stored, source)[0]
+            if self.loaded is None:
+                prepared = load_method(*self.in_force, stored, source)[0]
                 prepared.embedder.require_space(stored.space, source, stored.encoder_name)
-                self._prepared = prepared
-            return self._prepared
+                self.loaded = prepared
+            return self.loaded
 
     def scores(self, name: str, features: Tensor, eaten_at: datetime | None, without: int | None = None) -> Scores:
         """By the person's meals, but for the one with the id `without`, and by everyone else's."""

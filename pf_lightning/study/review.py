@@ -48,7 +48,7 @@ class Review:
         self._meals: dict[int, StudyMeal] = {}
         self._turn: dict[int, int] = {}
         self._turns, self._seen, self._epoch = count(1), -1, (-1, -1)
-        self._guesses.bring_up_to_date(study.table.where("origin IS NULL"), only_missing=True)
+        self._guesses.bring_up_to_date(study.unreviewed(), only_missing=True)
 
     def next(self) -> StudyMeal | None:
         """The least sure photo, or None if all are reviewed. Doubted photos come first and skipped ones last."""

@@ -38,6 +38,7 @@ class Edit:
     """A meal's rows.
 
     Attributes:
+        named: Each row's label or else its suggestion, with its `food_name`.
         exported: `foods_mark` of the labels that they had when they were exported.
         sheet: Stands for this file of that export.
         eaten_at: A time that was edited.
@@ -47,6 +48,7 @@ class Edit:
     source: tuple[Path, int]
     labels: tuple[str, ...]
     suggestions: tuple[str, ...]
+    named: tuple[tuple[str, str], ...]
     exported: str
     sheet: str
     eaten_at: datetime | None
@@ -102,9 +104,9 @@ def read_sheet(
         retimed = read_entries([row for row in own if time not in _time_marks(row.cells.get("eaten_at", ""))], *reading)
         labels, suggestions = foods_of(own, options.food_separator), tuple(cell_of(row, "suggestion") for row in own)
         eaten_at = next((entry.eaten_at for entry in retimed if entry.eaten_at), None)
-        edits.append(
-            Edit(number, (path, own[0].number), labels, suggestions, foods, digest((path.name, stamp)), eaten_at)
-        )
+        named = tuple((row.cells["label"] or cell_of(row, "suggestion"), cell_of(row, "food_name")) for row in own)
+        source, sheet = (path, own[0].number), digest((path.name, stamp))
+        edits.append(Edit(number, source, labels, suggestions, named, foods, sheet, eaten_at))
     people = defaultdict(list)
     for entry in read_entries(others, *reading):
         if not (person := person_name(entry.row.cells["person"])):

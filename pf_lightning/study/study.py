@@ -16,6 +16,7 @@ from pf_lightning.data.options import DataOptions
 from pf_lightning.data.people import natural_order, person_name, read_people
 from pf_lightning.data.problems import diary_problems
 from pf_lightning.encoders import Embedder
+from pf_lightning.encoders.names import erase_names
 from pf_lightning.files.cache import erase
 from pf_lightning.files.folders import require_free
 from pf_lightning.files.spreadsheet import require_table_name, write_table
@@ -46,7 +47,7 @@ class Study:
     Args:
         path: The file.
         config: As for a `Personalizer`; by default the study's own method, or for a new one `personal_open`.
-        **options: As for a `Personalizer`. The study keeps them, and the config. Another encoder needs `reembed`.
+        **options: As for a `Personalizer`. The study keeps what a state keeps. Another encoder needs `reembed`.
     """
 
     def __init__(self, path: str | Path, config: Configs | None = None, **options: Unpack[Options]) -> None:
@@ -57,7 +58,11 @@ class Study:
         self._predictor = Predictor(self.table, config, options)
         self.guesses = Guesses(self.table, self._predictor)
         if not is_new and (config or any(value is not None for value in options.values())):
-            change_method(self.table, self._predictor, config, options)
+            try:
+                change_method(self.table, self._predictor, config, options)
+            except BaseException:
+                self.database.close()
+                raise
 
     @property
     def embedder(self) -> Embedder:
@@ -72,6 +77,9 @@ class Study:
     def meals(self, person: Person | None = None) -> list[StudyMeal]:
         """Everyone's or one person's, in the order of adding."""
         return self.table.where() if person is None else self.table.where("person = ?", self._member(person))
+
+    def unreviewed(self) -> list[StudyMeal]:
+        return self.table.where("origin IS NULL")
 
     def meal(self, meal: int) -> StudyMeal:
         return self.table.find(meal)
@@ -184,7 +192,10 @@ class Study:
         with self._changing():
             if (step := step or self.database.value("SELECT max(id) FROM steps")) is None:
                 raise InputError("there is nothing to undo")
-            return self.table.undo(step)
+            before = self.names().uses
+            restored = self.table.undo(step)
+            self._forget(before)  # Nothing now says whose they were, so a withdrawal would miss them.
+            return restored
 
     def export(self, out: str | Path, overwrite: bool = False) -> int:
         """Write a .xlsx, .csv or .tsv sheet with a row for each food of each photo. Returns the number of rows."""
@@ -193,7 +204,7 @@ class Study:
             raise InputError(f"`out` {out} is the study itself")
         require_table_name(out)
         require_free(out, overwrite)
-        self.guesses.bring_up_to_date(self.table.where("origin IS NULL"))
+        self.guesses.bring_up_to_date(self.unreviewed())
         with self.database.transaction():
             guesses = {number: guess.suggestions for number, guess in self.guesses.held().items()}
             table = table_of(self.meals(), guesses, self.names(), out.resolve().parent)
@@ -202,16 +213,16 @@ class Study:
         return len(table)
 
     def personalizer(self, person: Person) -> Personalizer:
-        """A copy of the person's labelled meals, which goes its own way from here."""
-        config, options = self._predictor.choice
+        """A copy of what the person's meals teach, which goes its own way from here."""
+        config, options = self._predictor.in_force
         with self.database.transaction():
-            features = self.table.features("person = ? AND foods != '[]'", self._member(person))
-            meals = sorted((meal for meal in self.meals(person) if meal.id in features), key=lambda meal: meal.place)
+            lessons = self._predictor.lessons(self._member(person))
         records = [
-            LearntRecord(m.photo, m.foods, m.eaten_at, n, None, m.time_from_exif) for n, m in enumerate(meals, 1)
+            LearntRecord(meal.photo, meal.foods, meal.eaten_at, number, None, meal.time_from_exif)
+            for number, (meal, _) in enumerate(lessons, 1)
         ]
         state = replace(self._predictor.stored, records=records, next_id=len(records) + 1)
-        packed = pack(STATE, state, [features[meal.id] for meal in meals], self.embedder.encoder.dim)
+        packed = pack(STATE, state, [features for _, features in lessons], self.embedder.encoder.dim)
         return Personalizer.load(packed, config, **options)
 
     def remove(self, meal: StudyMeal | int) -> None:
@@ -284,11 +295,16 @@ class Study:
             features |= self.embedder.looks(unseen, data.num_workers)
 
     def _erase(self, meals: Sequence[StudyMeal]) -> None:
-        embedder = self.embedder
         labels = {food for meal in meals for foods in (meal.foods, *self.table.earlier_foods(meal)) for food in foods}
         self.table.remove(meals)
-        embedder.embed_names.forget(labels, kept=self.names().uses)
+        self._forget(labels)
         erase([known for meal in meals for known in meal.photo.hashes])
+
+    def _forget(self, labels: Iterable[str]) -> None:
+        """Erase the vectors of those that are neither listed nor in use. A withdrawal must not need the encoder."""
+        loaded, names = self._predictor.loaded, self.names()
+        forget = loaded.embedder.embed_names.forget if loaded else erase_names
+        forget([label for label in labels if not names.listed(label)], names.uses)
 
 
 def _name(person: object) -> str:
