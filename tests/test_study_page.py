@@ -180,6 +180,8 @@ def test_two_tabs_a_tablet_and_merging(serve, tab):
     assert on_disk() == {photo: (MARKUP, "typed")}
 
     first.set_viewport_size({"width": 768, "height": 1024})
+    first.locator("#similar .tile").click()
+    expect(first.locator(".chip bdi")).to_have_text([MARKUP])
     for view, control in (("One by one", "#accept"), ("Grid", "#confirm"), ("Foods", "#rename")):
         first.get_by_role("button", name=view, exact=True).click()
         at_rest(first)

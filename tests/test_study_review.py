@@ -44,6 +44,18 @@ def test_the_least_sure_photo_comes_first_and_each_answer_improves_the_rest(stud
     assert [meal.label for meal in review.similar(unlisted[2], 3)] == ["spinach", "spinach", "blueberries"]
 
 
+def test_the_grid_shows_no_suggestion_from_before_the_latest_answer(study):
+    review = Review(study)
+    assert len(review.groups()["peas",]) == 4
+    study.answer_all([1, 4, 7], "tofu", "typed")
+    groups, chosen = review.grid(("peas",), 24)
+    assert all(set(study.suggest(meal).meal) == set(chosen) for meal, _ in groups[chosen])
+    assert groups[tuple(sorted(study.suggest(10).meal))][0] == (
+        study.meal(10),
+        pytest.approx(study.suggest(10)[0].score),
+    )
+
+
 def test_skipped_photos_come_last_and_doubted_ones_first(study):
     review = Review(study)
     first, *middle, last = review.upcoming(12)

@@ -16,7 +16,7 @@ from pf_lightning.personalizer.recipe import Options
 from pf_lightning.study import Added, Review, Study
 
 _LINES_SHOWN = 20
-_OF_THE_METHOD = ("path", "vocabulary", "aliases", "base", "tuning", "community", "closed_list", "demo")
+_READING = ("root", "people", "columns", "day_first", "time_format", "food_separator", "all_problems", "num_workers")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def main(arguments: list[str]) -> int:
 
 def add(arguments: list[str]) -> None:
     """Take what is new in a folder of photos, a diary or a corrected sheet."""
-    parser = _parser("add", data=None)
+    parser = _parser("add", data=(*_READING, "closed_list"))
     option = parser.add_argument
     option("source", help="A folder with a subfolder a person, one person's folder, a diary or an exported sheet.")
     option("--person", type=str, help="Whose all these photos are.")
@@ -57,7 +57,7 @@ def add(arguments: list[str]) -> None:
     options, path = call.options, Path(call.options.study).expanduser()
     if not Path(options.source).expanduser().exists():
         raise InputError(f"{options.source}: no such folder or file")
-    reading = {name: value for name, value in options.data.as_dict().items() if name not in _OF_THE_METHOD}
+    reading = {name: options.data[name] for name in _READING}
     is_new, people = not path.exists(), {}
     try:
         with Study(path, call.configs, **call.method) as study:
@@ -179,7 +179,7 @@ _ACTIONS: dict[str, Callable[[list[str]], int | None]] = {
 }
 
 
-def _parser(action: str, data: Collection[str] | None = ()) -> Parser:
+def _parser(action: str, data: Collection[str] = ()) -> Parser:
     parser = method_parser(f"study {action}", _ACTIONS[action].__doc__, "study", data)
     parser.add_argument("study", help="The study's file, such as study.db.")
     return parser

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -16,21 +17,32 @@ _ROWS_WORTH_SPLITTING = 512
 
 
 class GrowingRows:
-    """A tensor that gains a row in amortised constant time."""
+    """A tensor that gains a row in amortised constant time. It is written through NumPy, whose calls cost less."""
 
     def __init__(self, dtype: torch.dtype) -> None:
-        self._storage = torch.empty(0, dtype=dtype)
-        self.rows = self._storage
+        self._storage, self.used = torch.empty(0, dtype=dtype), 0
 
-    def append(self, row: Tensor | float) -> None:
-        row = torch.as_tensor(row, dtype=self._storage.dtype)
-        used = len(self.rows)
-        if used == len(self._storage):
-            self._storage = row.new_empty((max(64, 2 * used), *row.shape))
-            if used:
-                self._storage[:used] = self.rows
-        self._storage[used] = row
-        self.rows = self._storage[: used + 1]
+    @property
+    def rows(self) -> Tensor:
+        return self._storage[: self.used]
+
+    def append(self, row: np.ndarray | float) -> None:
+        if self.used == self._storage.shape[0]:
+            more = self._storage.new_empty((max(64, self.used), *np.shape(row)))
+            self._storage = torch.cat([self._storage, more])
+        self._storage.numpy()[self.used] = row
+        self.used += 1
+
+    def add_to(self, position: int, row: np.ndarray | float) -> None:
+        """The position after the last starts a new row."""
+        if position == self.used:
+            self.append(row)
+        else:
+            self._storage.numpy()[position] += row
+
+
+def _values(feature: Tensor) -> np.ndarray:
+    return feature.float().numpy(force=True)
 
 
 def clock(eaten_at: datetime | None) -> tuple[float, float]:
@@ -123,13 +135,11 @@ class Memory:
         if food == len(self.labels):
             self.labels.append(label)
             self.records_of.append([])
-            self._sums.append(torch.zeros_like(feature))
-            self._counts.append(0)
         self.records_of[food].append(len(self))
-        self.sums[food].add_(feature)
-        self.counts[food] = len(self.records_of[food])
-        instant, hour = clock(eaten_at)
-        self._features.append(feature)
+        row, (instant, hour) = _values(feature), clock(eaten_at)
+        self._sums.add_to(food, row)
+        self._counts.add_to(food, 1)
+        self._features.append(row)
         self._foods.append(food)
         self._instants.append(instant)
         self._hours.append(hour)
@@ -140,11 +150,10 @@ class Memory:
             self._keep_looks()
 
     def _keep_looks(self) -> None:
-        for row in range(len(self._looks.rows), len(self)):
-            self._looks.append(self.features[row] if (own := self.regions[row]) is None else own[0])
-            if (food := int(self.foods[row])) == len(self._look_sums.rows):
-                self._look_sums.append(torch.zeros_like(self.features[row]))
-            self._look_sums.rows[food].add_(self._looks.rows[row])
+        for row, food in enumerate(self.foods[self._looks.used :].tolist(), self._looks.used):
+            look = _values(self.features[row] if (own := self.regions[row]) is None else own[0])
+            self._looks.append(look)
+            self._look_sums.add_to(food, look)
 
     def looks(self, feature: Tensor, look: Tensor) -> "Memory":
         """This memory with the food in each photo in place of the whole photo, for a new photo's `feature` and `look`.

@@ -1,6 +1,5 @@
 """What many people have taught, as sums that can be added to and taken from exactly."""
 
-import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -50,7 +49,8 @@ class FoodTally(NamedTuple):
     public: int
 
     def plus(self, other: "FoodTally") -> "FoodTally":
-        return FoodTally(*map(operator.add, self, other))
+        counts = _sum(self.users, other.users), _sum(self.spellings, other.spellings)
+        return FoodTally(self.total + other.total, *counts, self.public + other.public)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,11 +87,21 @@ class Tally(Uncopied):
             after = before.plus(change) if before else change
             if after.users:
                 foods[key] = after
-        return replace(self, total=total, scatter=scatter, photos=self.photos + photos, foods=foods)
+        return replace(self, total=total, scatter=scatter, photos=_sum(self.photos, photos), foods=foods)
 
     def minus(self, contributions: Mapping[str, Contribution]) -> "Tally":
         """Without photos that were added under the same contributors and foods."""
         return self.plus(contributions, -1)
+
+
+def _sum(many: Counter[str], change: Counter[str]) -> Counter[str]:
+    """`many + change`, without a step of Python for each of `many`."""
+    counts = many.copy()
+    counts.update(change)
+    for key in change:
+        if counts[key] <= 0:
+            del counts[key]
+    return counts
 
 
 def _batches(arrays: Iterable[np.ndarray]) -> Iterable[Tensor]:

@@ -101,8 +101,7 @@ def routes(review: Review) -> APIRouter:
     def groups(foods: Foods) -> Json:
         """All the groups, and the photos of the one with these foods or else of the largest."""
         with lock:
-            found, names = review.groups(), study.names()
-            chosen = tuple(foods) if tuple(foods) in found else next(iter(found), ())
+            (found, chosen), names = review.grid(tuple(foods), _TILES), study.names()
             return progress() | {
                 "groups": [
                     {"foods": [_food(food, names) for food in key], "photos": len(own)} for key, own in found.items()

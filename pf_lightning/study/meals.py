@@ -189,6 +189,5 @@ def _time(text: str | None) -> datetime | None:
 
 
 def _unpack(whole: bytes, regions: bytes) -> Tensor:
-    first = torch.from_numpy(np.frombuffer(whole, "<f4").astype(np.float32))[None]
-    rest = torch.from_numpy(np.frombuffer(regions, "<f2").astype(np.float16))
-    return torch.cat([first, rest.view(-1, first.shape[1]).float()])
+    first, rest = np.frombuffer(bytearray(whole), "<f4"), np.frombuffer(bytearray(regions), "<f2")
+    return torch.cat([torch.from_numpy(first), torch.from_numpy(rest).float()]).view(-1, len(first))

@@ -1,10 +1,9 @@
 """The study's method, and a learner for each person who is asked about."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
 from datetime import datetime
+from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from cachetools import LRUCache
 from torch import Tensor
@@ -12,14 +11,16 @@ from torch import Tensor
 from pf_lightning.classifiers import Query, Scores
 from pf_lightning.classifiers.base import reads_community
 from pf_lightning.core.errors import InputError
-from pf_lightning.core.tally import Contribution, Tally, point_of
+from pf_lightning.core.tally import Tally
 from pf_lightning.learning.learner import Learner
 from pf_lightning.learning.method import PreparedMethod
 from pf_lightning.personalizer.recipe import Configs, Options, make_recipe
 from pf_lightning.personalizer.sharing import loaded_encoder
 from pf_lightning.personalizer.state import State
 from pf_lightning.study.meals import Meals, StudyMeal
+from pf_lightning.study.tally import by_person
 
+T = TypeVar("T")
 _PEOPLE_KEPT = 32
 _TEACHING = "person = ? AND origin != 'bulk' AND foods != '[]'"
 
@@ -36,15 +37,6 @@ def load_method(
     return loaded.prepared(recipe), recipe.blank_state(loaded.embedder, encoder)
 
 
-@dataclass
-class _Person:
-    revision: Hashable
-    learner: Learner
-    given: Contribution
-    others: Tally | None = None
-    seen_in: Tally | None = None
-
-
 class Predictor:
     """It follows the file, whichever process changes it.
 
@@ -55,7 +47,7 @@ class Predictor:
 
     def __init__(self, meals: Meals, config: Configs | None, options: Options) -> None:
         self._meals, self._database, self.choice = meals, meals.database, (config, options)
-        self._people: LRUCache[str, _Person] = LRUCache(_PEOPLE_KEPT)
+        self._made: LRUCache[Hashable, tuple[object, Any]] = LRUCache(2 * _PEOPLE_KEPT)
         self.loaded: PreparedMethod | None = None
         self._stored, self._epoch = self._database.method(), self._database.epoch
 
@@ -63,7 +55,7 @@ class Predictor:
     def stored(self) -> State:
         with self._database.transaction():
             if self._epoch != (epoch := self._database.epoch):
-                self._people.clear()
+                self._made.clear()
                 self._stored, self.loaded, self._epoch = self._database.method(), None, epoch
             return self._stored
 
@@ -91,12 +83,9 @@ class Predictor:
         with self._database.lock:
             helped = any(map(reads_community, self.prepared.classifiers.values()))
             with self._database.transaction():
-                person, everyone = self._person(name), self._meals.tally.current() if helped else None
-                learner = person.learner if without is None else self._learn(name, None, without).learner
-            if everyone is not None and person.seen_in is not everyone:
-                person.others = everyone.minus({name: person.given}) if person.given.foods else everyone
-                person.seen_in = everyone
-            (scores,) = learner.answer(Query.of(features, eaten_at, person.others)).values()
+                learner = self._learner(name) if without is None else self._learn(name, without)
+                others = self._others(name) if helped else None
+            (scores,) = learner.answer(Query.of(features, eaten_at, others)).values()
             return scores
 
     def lessons(self, name: str) -> list[tuple[StudyMeal, Tensor]]:
@@ -104,17 +93,28 @@ class Predictor:
         features, meals = self._meals.features(_TEACHING, name), self._meals.where(_TEACHING, name)
         return [(meal, features[meal.id]) for meal in sorted(meals, key=lambda meal: meal.place) if meal.id in features]
 
-    def _person(self, name: str) -> _Person:
-        revision = self._database.rows(f"SELECT max(revision), count(*) FROM meals WHERE {_TEACHING}", name)[0]
-        if name not in self._people or self._people[name].revision != revision:
-            self._people[name] = self._learn(name, revision)
-        return self._people[name]
+    def _learner(self, name: str) -> Learner:
+        version = self._database.rows(f"SELECT max(revision), count(*) FROM meals WHERE {_TEACHING}", name)
+        return self._kept(("learner", name), version, lambda: self._learn(name))
+
+    def _others(self, name: str) -> Tally | None:
+        def all_but_their_own() -> Tally | None:
+            statement = f"SELECT person, point, foods FROM meals JOIN features ON meal = id WHERE {_TEACHING}"
+            everyone, own = self._meals.tally.current(), by_person(self._database.rows(statement, name))
+            return everyone.minus(own) if everyone and own else everyone
+
+        return self._kept(("others", name), self._meals.tally.version_without(name), all_but_their_own)
+
+    def _kept(self, key: Hashable, version: object, make: Callable[[], T]) -> T:
+        if key not in self._made or self._made[key][0] != version:
+            self._made[key] = (version, make())
+        return self._made[key][1]
 
     # Tensors made under a caller's inference mode could not grow once it has ended.
     @torch.inference_mode(False)
-    def _learn(self, name: str, revision: Hashable, without: int | None = None) -> _Person:
-        learner, lessons = self.prepared.learner(), [one for one in self.lessons(name) if one[0].id != without]
-        for meal, features in lessons:
-            learner.tell(learner.show(meal.photo, features, meal.eaten_at), meal.foods)
-        points = np.array([point_of(features) for _, features in lessons], np.int16)
-        return _Person(revision, learner, Contribution(points, [meal.foods for meal, _ in lessons]))
+    def _learn(self, name: str, without: int | None = None) -> Learner:
+        learner = self.prepared.learner()
+        for meal, features in self.lessons(name):
+            if meal.id != without:
+                learner.tell(learner.show(meal.photo, features, meal.eaten_at), meal.foods)
+        return learner

@@ -19,6 +19,7 @@ from pf_lightning.study.tally import points_of
 _GUESSES_A_KEY_PRESS = 2
 _GUESSES_A_PERSON = 4
 _OF_THE_SAME_PERSON, _LEAST_PULL = 2.0, 0.01
+Groups = dict[tuple[str, ...], list[tuple[StudyMeal, float]]]
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,20 @@ class Review:
                 one for one, _ in zip((m for m in ranked if m.taught and m.id != meal.id), range(count), strict=False)
             ]
 
-    def groups(self) -> dict[tuple[str, ...], list[tuple[StudyMeal, float]]]:
+    def grid(self, foods: tuple[str, ...], count: int) -> tuple[Groups, tuple[str, ...]]:
+        """`groups`, and the one with these foods or else the largest. Its first `count` guesses are up to date."""
+        with self._database.lock:
+            while True:
+                groups = self.groups()
+                chosen = foods if foods in groups else next(iter(groups), ())
+                places = (self._places[meal.id] for meal, _ in groups.get(chosen, [])[:count])
+                if not (outdated := [place for place in places if not self._is_fresh(place)]):
+                    return groups, chosen
+                for place in sorted(outdated, key=lambda place: self._people[place]):
+                    self._guess(place)
+                foods = chosen
+
+    def groups(self) -> Groups:
         """The unreviewed photos and their sureness, by suggested meal. The largest and the surest come first."""
         with self._database.transaction():
             self._follow()

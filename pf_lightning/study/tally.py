@@ -48,9 +48,14 @@ class StoredTally:
         if lessons := database.rows("SELECT * FROM lessons WHERE id > ? ORDER BY id", self._last):
             tally = self._tally or Tally.of(len(lessons[0][2]) // 2)
             for sign in (1, -1):
-                tally = tally.plus(_by_person(lesson[1:4] for lesson in lessons if lesson[4] == sign), sign)
+                tally = tally.plus(by_person(lesson[1:4] for lesson in lessons if lesson[4] == sign), sign)
             self._tally, self._last = tally, lessons[-1][0]
         return self._tally
+
+    def version_without(self, person: str) -> tuple[int | None, int | None]:
+        """It changes when anyone else teaches something."""
+        others = self._database.value("SELECT id FROM lessons WHERE person != ? ORDER BY id DESC LIMIT 1", person)
+        return self._database.value("SELECT last_lesson FROM tally"), others
 
     def sum_up(self, always: bool = False) -> None:
         """Put the lessons into the stored sums, if there are many."""
@@ -81,7 +86,7 @@ def points_of(packed: Iterable[bytes], count: int) -> np.ndarray:
     return np.frombuffer(bytearray().join(packed), "<i2").reshape(count, -1)
 
 
-def _by_person(lessons: Iterable[tuple[str, bytes, str]]) -> dict[str, Contribution]:
+def by_person(lessons: Iterable[tuple[str, bytes, str]]) -> dict[str, Contribution]:
     given = defaultdict(list)
     for person, point, foods in lessons:
         given[person].append((point, tuple(json.loads(foods))))

@@ -39,7 +39,7 @@ function drawList() {
 
 function drawMore() {
   for (const meal of waiting.splice(0, TILES_A_PAGE)) {
-    const element = tile("button", meal, meal.foods.length > 1 ? label(meal.foods) : meal.person, ORIGINS[meal.origin]);
+    const element = tile(meal, meal.foods.length > 1 ? label(meal.foods) : meal.person, ORIGINS[meal.origin]);
     element.onclick = () => act(() => single.open(meal.id, open));
     byId("labelled").append(element);
   }

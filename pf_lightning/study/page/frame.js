@@ -9,6 +9,7 @@ let busy = false;
 
 export function showOnly(id) {
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== id;
+  for (const keys of document.querySelectorAll(".keys")) keys.hidden = keys.dataset.for !== id;
 }
 
 export function showEmpty(title, text) {
@@ -26,7 +27,7 @@ export function showProgress({ study, photos, unreviewed, likely_wrong: wrong, o
   byId("estimate").hidden = wrong === null || !unreviewed;
   byId("estimate").classList.toggle("updating", outdated > 0);
   byId("wrong").textContent = `${wrong < 0.5 ? "Fewer than 1" : `About ${number(Math.round(wrong))}`} likely wrong`;
-  byId("wrong-note").textContent = `of ${number(unreviewed)} left · ${percent(1 - wrong / photos)} of all right`;
+  byId("wrong-note").textContent = `of ${number(unreviewed)} unreviewed · ${percent(1 - wrong / photos)} of the study likely right`;
   for (const meal of upcoming) photoAddress(meal, "large");
 }
 

@@ -4,7 +4,6 @@ import { act, saved, say, showEmpty, showOnly, showProgress } from "./frame.js";
 import { byId, counted, foodName, label, moveFocus, names, number, percent, sideEntry, span, tile } from "./parts.js";
 import { ask } from "./server.js";
 
-const TILES_A_PAGE = 24;
 let groups = [], chosen, tiles = [];
 
 export async function open(foods = chosen ? names(chosen.foods) : []) {
@@ -34,14 +33,14 @@ function fitting() {
   const style = getComputedStyle(box);
   const [columns, gap] = [style.gridTemplateColumns.split(" "), parseFloat(style.rowGap)];
   const height = parseFloat(columns[0]) * 0.8 + parseFloat(style.getPropertyValue("--caption"));
-  return Math.min(TILES_A_PAGE, columns.length * Math.max(1, Math.floor((box.clientHeight + gap) / (height + gap))));
+  return columns.length * Math.max(1, Math.floor((box.clientHeight + gap) / (height + gap)));
 }
 
 const go = (group) => group && act(() => open(names(group.foods)));
 const withTick = (state) => tiles.filter((element) => element.ariaChecked === state).map((element) => element.meal);
 
 function tickable(meal, calibrated) {
-  const element = Object.assign(tile("button", meal, meal.person, calibrated && percent(meal.sure)), { meal, role: "checkbox" });
+  const element = Object.assign(tile(meal, meal.person, calibrated && percent(meal.sure)), { meal, role: "checkbox" });
   element.ready.then((shown) => {
     element.ariaChecked = String(shown);
     count();

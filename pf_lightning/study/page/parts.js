@@ -38,9 +38,9 @@ export async function picture(meal, size) {
 }
 
 /** `ready` becomes whether its photo could be shown. */
-export function tile(tag, meal, caption, note) {
+export function tile(meal, caption, note) {
   const frame = span("frame");
-  const element = make(tag, { className: "tile", title: `${meal.person}, ${timeOf(meal)}` }, frame);
+  const element = make("button", { className: "tile", title: `${meal.person}, ${timeOf(meal)}` }, frame);
   element.append(span("caption", make("bdi", {}, caption), note && span("quiet", note)));
   element.ready = picture(meal, "small").then((shown) => frame.appendChild(shown).tagName === "IMG");
   return element;

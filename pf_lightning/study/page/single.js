@@ -27,11 +27,20 @@ async function show(card) {
   byId("person").textContent = meal.person;
   byId("time").textContent = timeOf(meal);
   byId("file").textContent = meal.file;
-  const similar = meal.similar.map((other) => tile("div", other, label(other.foods), other.person));
+  const similar = meal.similar.map(similarTile);
   byId("similar").replaceChildren(...(similar.length ? similar : [span("quiet", "Photos that you confirm will show here.")]));
   showOnly("single");
   document.activeElement.blur();
   clearSearch();
+}
+
+function similarTile(other) {
+  const onclick = () => {
+    [plate, edited] = [other.foods, true];
+    document.activeElement.blur();
+    clearSearch();
+  };
+  return Object.assign(tile(other, label(other.foods), other.person), { onclick, title: `Use ${label(other.foods)}` });
 }
 
 const onPlate = (food) => names(plate).includes(food.name);
@@ -52,7 +61,7 @@ function draw() {
 
 function chip(food) {
   const remove = make("button", { ariaLabel: `Remove ${food.name}`, onclick: () => choose(food) }, "×");
-  return make("li", { className: "chip" }, foodName(food), remove);
+  return make("li", { className: "chip", title: food.code ?? "" }, span("food", make("bdi", {}, food.name)), remove);
 }
 
 function optionRow(food, place) {
