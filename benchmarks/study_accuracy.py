@@ -66,7 +66,7 @@ if __name__ == "__main__":
     add("--people", type=int, help="Only the first few.")
     add("--shares", nargs="+", type=int, default=[0, 10, 20, 30], help="Percentages reviewed.")
     add("--orders", nargs="+", choices=["least sure", "in order"], default=["least sure", "in order"])
-    add("--guesses", type=int, default=24, help="Between two answers.")
+    add("--guesses", type=int, default=12, help="Between two answers.")
     add("--distinct", action="store_true", help="Use each photo once, though simulated people share them.")
     arguments = parser.parse_args()
     with progress_shown(False):

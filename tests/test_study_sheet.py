@@ -105,7 +105,7 @@ def test_a_sheet_reads_as_a_spreadsheet_saves_it(study, sheet):
     rows, times = read(edit(sheet, "bob/0", label="0450")), [meal.eaten_at for meal in study.meals()]
     rows = rows.replace({"007": "7", "1.10": "1,1", "0450": "450", "True": "WAHR", "False": "FALSCH"})
     rows["eaten_at"] = [f"{time:%d.%m.%Y %H:%M}" for time in pd.to_datetime(rows["eaten_at"])]
-    rows.to_csv(sheet, sep=";", index=False, encoding="cp1252")
+    rows.to_csv(sheet, sep=";", index=False)
     added = study.add(sheet)
     assert (added.corrections, added.conflicts, added.skipped) == ([], [], [])
     assert said(study) == ANSWERED | {"bob/0": ("tofu", "typed")}
@@ -123,6 +123,21 @@ def test_a_new_study_can_start_from_the_sheet(study, sheet, tmp_path):
         assert new.add(sheet).new == 12
         assert said(new) == ANSWERED
         assert [meal.eaten_at for meal in new.meals()] == [meal.eaten_at for meal in study.meals()]
+
+
+def test_a_csv_file_saved_as_a_workbook_keeps_its_labels_and_unlisted_foods_are_named(study, sheet, tmp_path):
+    rows = read(edit(sheet, "bob/0", label="7 Up"))
+    workbook = openpyxl.Workbook()
+    for row in [list(rows), *rows.to_numpy().tolist()]:
+        workbook.active.append(row)
+    workbook.save(path := sheet.with_suffix(".xlsx"))
+    assert study.add(path).unlisted == ["7 Up"]
+    assert said(study) == ANSWERED | {"bob/0": ("7 Up", "typed")}
+
+
+def test_a_sheet_whose_label_column_was_renamed_is_refused(study, sheet):
+    with pytest.raises(InputError, match="'label' is missing"):
+        study.add(write(read(sheet).rename(columns={"label": "final"}), sheet))
 
 
 @pytest.mark.parametrize("column", ["suggestion", "food_name"])

@@ -198,6 +198,8 @@ def _report(added: Added, complete: bool) -> None:
             say(prefix + line.replace("`restore_withdrawn`", "--restore_withdrawn"), stderr=bool(prefix))
         if len(shown) < len(lines):
             say(f"and {len(lines) - len(shown)} more corrections")
+    if added.unlisted:
+        say(f"not on the food list, and taken as new foods: {listed(map(repr, added.unlisted))}", stderr=True)
     counts = {
         "newly labelled": added.labelled,
         "corrections (study undo takes them back)": len(added.corrections),

@@ -29,6 +29,7 @@ class Added:
         corrections: The labels and times that were replaced.
         conflicts: The labels that were not taken, because the study has a later answer.
         skipped: Photos that cannot be read, people who have withdrawn, and edits outside a sheet's `label`.
+        unlisted: The foods that are new to the study and not on its food list, as a mistyped code would be.
     """
 
     new: int = 0
@@ -37,6 +38,7 @@ class Added:
     corrections: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    unlisted: list[str] = field(default_factory=list)
 
 
 def withdrawal_markers(meals: Iterable[StudyMeal]) -> set[str]:
@@ -93,6 +95,8 @@ class Plan:
 
     def carry_out(self, features: Mapping[str, Tensor]) -> None:
         """`features` has each of `unseen`, by its digest."""
+        foods = dict.fromkeys(food for _, new, _ in self._changes for food in new.foods)
+        self.added.unlisted = list(filter(self._names.is_stranger, foods))
         for old, new, unseen in self._changes:
             if old is None:
                 self._meals.insert(new, features[new.photo.digest])

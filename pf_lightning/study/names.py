@@ -11,14 +11,15 @@ from rapidfuzz import fuzz, process
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
 from pf_lightning.data.vocabulary import Food, FoodList, shipped_food_list
+from pf_lightning.files.spreadsheet import unguard_cell
 from pf_lightning.personalizer.inputs import checked_foods
 from pf_lightning.personalizer.state import State
 from pf_lightning.personalizer.suggestions import Suggestion, Suggestions
 from pf_lightning.study.database import Database
 
 _NUMBER = re.compile(r"0*(\d+?)(?:[.,](\d*?)0*)?")
-# As in 1.2E+11, 01/11/2024 and Nov-01.
-_NUMBER_OR_DATE = re.compile(r"(?=.*\d)[\d\W]*[^\W\d]{0,3}[\d\W]*")
+# As in 1.2E+11, 01/11/2024, 01. Nov and Nov-01, but not 7 Up.
+_NUMBER_OR_DATE = re.compile(r"\d[-\d.,:/ ]*(E[-+]?\d+|[-./] ?[^\W\d]{3}[-\d./ ]*)?|[^\W\d]{3}[-. ]\d\d")
 _LEAST_LIKENESS = 75
 
 
@@ -60,9 +61,15 @@ class Names:
                 raise InputError(refusal)
         return foods
 
+    def is_stranger(self, food: str) -> bool:
+        """Whether the study has a food list, and this food is neither on it nor in any photo so far."""
+        return self._list is not None and not self._is_known(food)
+
     def read(self, cell: str) -> str:
         """A label in a table, in which a spreadsheet may have taken a code for a number or a date."""
-        if self.listed(cell) or self._in_use(food_key(cell)) or not _NUMBER_OR_DATE.fullmatch(cell):
+        if not self._is_known(cell) and self._is_known(unguard_cell(cell)):  # from a CSV file saved as a workbook
+            cell = unguard_cell(cell)
+        if self._is_known(cell) or not _NUMBER_OR_DATE.fullmatch(cell):
             return self.renamed(cell)
         alike = {self.food(code).name for code in self._codes if as_saved(code) == as_saved(cell)}
         if len(alike) == 1:
@@ -129,6 +136,9 @@ class Names:
     @cached_property
     def _codes(self) -> list[str]:
         return [*self.uses, *(code or name for name, code in (self._list.entries if self._list else ()))]
+
+    def _is_known(self, label: str) -> bool:
+        return bool(self.listed(label) or self._in_use(food_key(label)))
 
     def _in_use(self, key: str) -> str | None:
         return self._database.value("SELECT label FROM foods WHERE key = ?", key)

@@ -82,11 +82,13 @@ def read_sheet(
     """The rows that the study exported, and each person's other rows. None for a table that has no stamps."""
     rows: list[Row] = []
     with about_file(path, problems):
-        if found := find_header(read_sheets(path), ["stamp", "person", "image", "label"]):
+        if found := find_header(read_sheets(path), ["stamp", "image"]):
             rows = read_rows(path, *found, {name: name for name in COLUMNS[:4]}, problems)
     problems.raise_any()
     if not any(_STAMP.fullmatch(cell_of(row, "stamp").lower()) for row in rows):
         return None
+    if missing := [name for name in ("person", "label") if name not in rows[0].cells]:
+        raise InputError(f"{path}: the column {missing[0]!r} is missing. Give it the heading that it was exported with")
     if options.people is not None:
         chosen = choose_people({row.cells["person"] for row in rows}, wanted_people(options.people))
         rows = [row for row in rows if row.cells["person"] in chosen]
