@@ -1,7 +1,7 @@
 """The accuracy tables of docs/study-reference.md: a reviewer who is always right works through a study with no labels.
 
-The food list is the diary's foods. Between answers, as many photos are guessed again as the page's server manages
-while the reviewer looks at the next one.
+The food list is the diary's foods. Between answers, a few photos are guessed again, as the page's server does while the
+reviewer looks at the next one.
 """
 
 import argparse
@@ -64,7 +64,7 @@ if __name__ == "__main__":
     add("diaries", nargs="+", type=Path, help="With person, step, image and label.")
     add("--config", default="personal_open")
     add("--people", type=int, help="Only the first few.")
-    add("--shares", nargs="+", type=int, default=[0, 10, 20, 30], help="Percentages reviewed.")
+    add("--shares", nargs="+", type=int, default=[0, 5, 10, 20], help="Percentages reviewed.")
     add("--orders", nargs="+", choices=["least sure", "in order"], default=["least sure", "in order"])
     add("--guesses", type=int, default=12, help="Between two answers.")
     add("--distinct", action="store_true", help="Use each photo once, though simulated people share them.")

@@ -31,20 +31,21 @@ def browser():
 
 @pytest.fixture
 def serve(tmp_path, monkeypatch):
-    """Starts `study review` on a new study of twelve photos, and returns the process and its link."""
+    """Starts `study review` on twelve new photos, and returns the process, its link and what it opens."""
     monkeypatch.chdir(write_materials(tmp_path))
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, Path(__file__).parents[:2])))
     assert (
         main(["study", "add", "study.db", "photos", "--data.vocabulary", "foods.csv", "--config", "method.yaml"]) == 0
     )
+    monkeypatch.setenv("BROWSER", "echo")
     started = []
 
     def start():
-        command = ["study", "review", "study.db", "--config", "method.yaml", "--browser", "false"]
-        started.append(
-            subprocess.Popen([sys.executable, "-m", "pf_lightning", *command], stdout=subprocess.PIPE, text=True)
-        )
-        return started[-1], re.search(r"http://127\.0\.0\.1:\S+", started[-1].stdout.readline())[0]
+        command = [sys.executable, "-m", "pf_lightning", "study", "review", "study.db", "--config", "method.yaml"]
+        started.append(process := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        link, _, opened = (process.stdout.readline().split()[-1] for _ in range(3))
+        assert link.startswith("http://127.0.0.1:") and link.partition("#")[2] not in opened
+        return process, link, opened
 
     yield start
     for process in started:
@@ -68,7 +69,7 @@ def tab(browser):
 
     yield open_tab
     context.close()
-    assert not faults and all(re.match(r"(blob:)?http://127\.0\.0\.1:", url) for url in asked)
+    assert not faults and all(re.match(r"file:|(blob:)?http://127\.0\.0\.1:", url) for url in asked)
 
 
 def at_rest(page):
@@ -101,8 +102,8 @@ def on_disk():
 
 
 def test_from_folders_to_the_sheet_by_keyboard_through_a_reload_and_a_kill(serve, tab):
-    server, link = serve()
-    page, expected = tab(link), {}
+    server, _, opened = serve()
+    page, expected = tab(opened), {}
     photo, food = shown(page)
     expect(page.locator("#time")).to_contain_text("2024")
     expect(page.locator("#options li").first).to_contain_text(re.compile(rf"{food}.*%"))
@@ -142,7 +143,7 @@ def test_from_folders_to_the_sheet_by_keyboard_through_a_reload_and_a_kill(serve
     expect(page.locator("#trouble")).to_contain_text("Not saved")
     assert on_disk() == expected
 
-    server, link = serve()
+    server, link, _ = serve()
     page = tab(link)
     expect(page.locator("#reviewed")).to_have_text("3 of 12 reviewed")
     press(page, "Alt+2")

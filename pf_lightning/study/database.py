@@ -84,6 +84,8 @@ class Database:
         """With a `method`, an empty or missing file becomes a study."""
         self.path, self.folder, self.lock, self.rollbacks = path, path.resolve().parent, threading.RLock(), 0
         self._ticked = False
+        if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
+            raise OSError(f"a study needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}")
         if method is not None:
             make_folder(self.folder)
             path.touch(PRIVATE_FILE)

@@ -39,7 +39,8 @@ function drawList() {
 
 function drawMore() {
   for (const meal of waiting.splice(0, TILES_A_PAGE)) {
-    const element = tile(meal, meal.foods.length > 1 ? label(meal.foods) : meal.person, ORIGINS[meal.origin]);
+    const others = meal.foods.filter((food) => food.name !== chosen.name);
+    const element = tile(meal, others.length ? `+ ${label(others)}` : meal.person, ORIGINS[meal.origin]);
     element.onclick = () => act(() => single.open(meal.id, open));
     byId("labelled").append(element);
   }
