@@ -8,10 +8,13 @@ import torch.nn.functional as F
 from reading import read_diary
 
 from pf_lightning import InputError
+from pf_lightning.cli import main
+from pf_lightning.core.seeding import seeded
 from pf_lightning.data.inspection import inspect_photos
-from pf_lightning.encoders import Embedder, Encoder, MovingEncoder, TimmEncoder
+from pf_lightning.encoders import Embedder, Encoder, MovingEncoder, TimmEncoder, timm_encoder
 from pf_lightning.encoders.timm_encoder import build_network
 from pf_lightning.encoders.weights import write_weights
+from pf_lightning.experiments.config import instantiate, parse_fit
 
 CPU = torch.device("cpu")
 
@@ -180,3 +183,28 @@ def test_encoders_without_torch_weights_are_told_apart():
 
     assert space("mine", 0).matches(space("mine", 0))
     assert not space("mine", 0).matches(space("mine", 1)) and not space("mine", 0).matches(space("yours", 0))
+
+
+def test_a_timm_model_gets_its_published_size_and_crop_and_saved_files_keep_theirs(plates, tmp_path, monkeypatch):
+    build = timm_encoder.build_network
+
+    def untrained(name, size, norm, pretrained):
+        with seeded(0):
+            return build("test_resnet", size, norm, False)
+
+    def input_of(*options):
+        steps = instantiate(parse_fit(options), "model.encoder").preprocessing
+        return steps.size, steps.crop
+
+    monkeypatch.setattr(timm_encoder, "build_network", untrained)
+    named = ["--config=nearest", "--model.encoder.name=timm/test_resnet.r160_in1k"]
+    assert input_of(*named) == (160, 0.95) and input_of(*named, "--model.encoder.crop=null") == (160, None)
+    assert input_of(*named, "--model.encoder.image_size=64") == (64, 0.95)
+    assert input_of(*named, "--model.encoder.image_size=null", "--model.encoder.crop=0.875") == (224, 0.875)
+    for shipped in ("--config=personal_dinov2", "--config=nearest", "--model.encoder.name=resnet50"):
+        assert input_of(shipped) == (224, 0.875)
+    training = ["--model.ssl=SimSiam", "--model.ssl.width=32", "--model.train_from=last", "--save_encoders=true"]
+    data = [f"--data.path={plates}", "--data.people=synthetic1", "--data.max_records=1"]
+    assert main(["fit", *named, *training, *data, f"--out={tmp_path}"]) == 0
+    assert "image_size: 160\n      crop: 0.95" in (tmp_path / "config.yaml").read_text()
+    assert input_of(f"--model.encoder.weights={tmp_path / 'people/0001.encoder.safetensors'}") == (160, 0.95)

@@ -97,14 +97,12 @@ def test_a_gpu_caller_does_not_wait_on_a_cluster_that_cannot_serve_it(monkeypatc
     nodes = [{"Alive": True, "Resources": {"CPU": 2}}, {"Alive": False, "Resources": {"CPU": 8, "GPU": 1}}]
     monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(is_initialized=lambda: True, nodes=lambda: nodes))
     monkeypatch.setattr(workers, "choose_device", lambda wanted: torch.device("cuda"))
-    with workers.ray_cluster(config := parse_fit(["--ray_address=mock"]), 1):
-        assert config.trainer.accelerator == "cpu"
-    for options, threads, message in ((["--trainer.accelerator=gpu"], 1, "has no GPU"), ([], 4, "more than 2 cores")):
-        with (
-            pytest.raises(InputError, match=message),
-            workers.ray_cluster(parse_fit(["--ray_address=mock", *options]), threads),
-        ):
-            pass
+    with workers.workers_for(config := parse_fit(["--ray_address=mock"])) as cluster:
+        cluster.suit(config)
+        assert config.trainer.accelerator == "cpu" and cluster.places == 2
+        for option, message in (("--trainer.accelerator=gpu", "has no GPU"), ("--threads=4", "more than 2 cores")):
+            with pytest.raises(InputError, match=message):
+                cluster.suit(parse_fit(["--ray_address=mock", option]))
 
 
 def test_slurms_leftover_checkpoint_is_not_loaded(tiny_weights, plates, plates_base, tmp_path, monkeypatch):

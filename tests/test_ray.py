@@ -36,8 +36,9 @@ class Doomed(Callback):
             time.sleep(120)
 
 
-@pytest.mark.slow
-def test_a_node_lost_midway_loses_and_doubles_nobody(tiny_weights, plates, tmp_path):
+@pytest.fixture
+def on_cluster(tmp_path):
+    """Runs a command in `tmp_path` against two nodes of one core each."""
     pytest.importorskip("ray")
     if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("needs `unshare` and `ip`, and leave to make a network namespace")
@@ -45,18 +46,34 @@ def test_a_node_lost_midway_loses_and_doubles_nobody(tiny_weights, plates, tmp_p
     for folder in (notes, home):
         folder.mkdir()
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    watch = ["--trainer.callbacks+", "test_ray.Doomed", "--trainer.callbacks.notes", notes, "--checkpoint_seconds", 0]
-    arguments = fit_arguments(tiny_weights, plates, tmp_path / "ray", *SSL, *watch)
     environment = os.environ | {
         "HOME": str(home),
-        "PYTHONPATH": str(Path(__file__).parent),
+        "PYTHONPATH": os.pathsep.join(map(str, Path(__file__).parents[:2])),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:8099",
     }
-    subprocess.run(
-        [*ISOLATED, sys.executable, __file__, notes, json.dumps(arguments)], env=environment, check=True, timeout=400
-    )
+
+    def run(arguments):
+        command = [*ISOLATED, sys.executable, __file__, notes, json.dumps(arguments)]
+        subprocess.run(command, env=environment, cwd=tmp_path, check=True, timeout=400)
+
+    return run
+
+
+@pytest.mark.slow
+def test_a_sweeps_fits_run_side_by_side(on_cluster, tiny_weights, plates, tmp_path):
+    data = [f"--data.path={plates}", f"--model.encoder.weights={tiny_weights}", "--data.people=synthetic1"]
+    options = ["--count=1", "--seeds", "0", "1", "--trainer.logger=false", "--trainer.callbacks+=test_sweep.Meeting"]
+    on_cluster(["sweep", "sweeps/window", *data, *options, "--out=out"])
+    assert list(read(tmp_path / "out/ranking.csv").loc[0, ["seeds", "failure"]]) == ["2", ""]
+
+
+@pytest.mark.slow
+def test_a_node_lost_midway_loses_and_doubles_nobody(on_cluster, tiny_weights, plates, tmp_path):
+    notes = tmp_path / "notes"
+    watch = ["--trainer.callbacks+", "test_ray.Doomed", "--trainer.callbacks.notes", notes, "--checkpoint_seconds", 0]
+    on_cluster(fit_arguments(tiny_weights, plates, tmp_path / "ray", *SSL, *watch))
 
     fit(tiny_weights, plates, tmp_path / "local", *SSL, "--threads", 1)
     for name in ("predictions.csv", "diagnostics.csv"):

@@ -15,7 +15,7 @@ from scipy import stats
 
 from pf_lightning.cli import main
 from pf_lightning.core.errors import InputError
-from pf_lightning.experiments.figures import save_accuracy_curve
+from pf_lightning.experiments.figures import save_figures
 from pf_lightning.experiments.results import load_run
 from pf_lightning.experiments.tables import PREDICTION_COLUMNS, food_list
 from pf_lightning.files.spreadsheet import write_csv
@@ -85,7 +85,7 @@ class Markup(HTMLParser):
 
 @pytest.fixture
 def quick_figures(monkeypatch):
-    monkeypatch.setattr(output, "draw_panels", lambda panels: b"")
+    monkeypatch.setattr(output, "draw_panels", lambda panels, draw, formats: dict.fromkeys(formats, b""))
 
 
 @pytest.fixture
@@ -149,7 +149,7 @@ def test_another_diary_never_lends_its_baseline(tmp_path, report):
     result = report()
     assert pd.isna(result.row("spc", "two").difference)
     assert result.latex.count(r"\begin{tabular}") == result.table["diary"].nunique() == 2
-    assert "No run on this diary has a frozen 1nn" in result.terminal
+    assert "No run on this diary has the baseline" in result.terminal
 
 
 def test_the_baseline_is_frozen_and_has_the_same_encoder_if_possible(tmp_path, report):
@@ -283,7 +283,7 @@ def test_only_an_earlier_report_is_replaced(tmp_path, report, monkeypatch):
         ("summary.json", '"encoder"', '"other"', [], "summary.json: damaged"),
         ("summary.json", '"c":', '"d":', [], "its people are not"),
         ("predictions.csv", "1nn,a,2,", "1nn,a,3,", [], "a step is missing or repeated"),
-        ("summary.json", "", "", ["--baseline", "spcc"], "no run with a frozen encoder has 'spcc'"),
+        ("summary.json", "", "", ["--baseline", "spcc"], "no method, run or run folder is called 'spcc'"),
         ("summary.json", "", "", ["--person", "z"], "The people are a, b, c"),
         ("summary.json", "", "", ["--method", "z"], "The methods are 1nn"),
         ("summary.json", "", "", ["absent"], "absent: no such folder"),
@@ -301,7 +301,7 @@ def test_the_curve_has_its_ceiling_and_literal_labels(tmp_path, monkeypatch):
     drawn, save = [], Figure.savefig
     monkeypatch.setattr(Figure, "savefig", lambda *given, **options: (drawn.append(given[0]), save(*given, **options)))
     name = r"_$\nonsense{$ 麻婆"
-    save_accuracy_curve(load_run(make_run(tmp_path / "one", {name: NEAREST}, encoder=name)), tmp_path / "curve.png")
+    save_figures(load_run(make_run(tmp_path / "one", {name: NEAREST}, encoder=name)))
     (axes,) = drawn[0].axes
     assert [text.get_text() for text in axes.get_legend().get_texts()] == ["50.0  ceiling (seen)", f"25.0  {name}"]
     assert [line.get_ydata()[-1] for line in axes.lines] == [25, 50]

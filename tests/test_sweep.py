@@ -1,16 +1,19 @@
+import os
 import shutil
+import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
 import yaml
+from pytorch_lightning import Callback
 from wandb_files import offline_runs, read_run, wandb_home  # noqa: F401
 
 from pf_lightning.classifiers import Scores, SlidingWindow
 from pf_lightning.cli import main
 from pf_lightning.experiments.results import load_run
-from pf_lightning.sweeps import run as sweeping
+from pf_lightning.sweeps import fits as sweeping
 
 ALPHA, K = "model.classifiers.window.alpha", "model.classifiers.window.k"
 WINDOW = "--model.classifiers={window: {class_path: SlidingWindow, init_args: {start: 3, k: 2}}}"
@@ -115,13 +118,45 @@ def test_the_ablation_trains_once_for_both_classifiers_and_averages_seeds(data, 
         assert len(finals) == 2 and row.mean == pytest.approx(sum(finals) / 2, abs=1e-6)
 
 
-def test_processes_and_ray_reach_each_fit(sweep, monkeypatch):
-    def refuse(config):
-        raise OSError(f"{config.processes} on {config.ray_address}")
+class Meeting(Callback):
+    """No person starts until another fit's has. With seed 2, the process then dies."""
 
-    monkeypatch.setattr(sweeping, "run_fit", refuse)
-    assert sweep({K: [2]}, UNLOGGED, "--processes", "3", "--ray_address=a-cluster") == 1
-    assert ranking()["failure"][0] == "3 on a-cluster"
+    def on_train_start(self, trainer, pl_module):
+        Path(f"seed{pl_module.seed}").touch()
+        deadline = time.monotonic() + 120
+        while len(list(Path().glob("seed*"))) < 2:
+            assert time.monotonic() < deadline, "the fits did not run side by side"
+            time.sleep(0.05)
+        if pl_module.seed == 2:
+            os._exit(1)
+
+
+def test_fits_run_side_by_side_and_give_the_same_ranking(sweep):
+    options = [UNLOGGED, "--data.people=synthetic1", "--data.label_share=0.6", "--threads=1", "--seeds", "0", "1"]
+    assert sweep({K: [2, 3]}, *options, "--out=alone") == 0
+    assert sweep({K: [2, 3]}, *options, "--processes=2", "--trainer.callbacks+=test_sweep.Meeting") == 0
+    assert ranking()["std"].min() > 0
+    assert ranking()[[K, "mean", "std"]].equals(pd.read_csv("alone/ranking.csv")[[K, "mean", "std"]])
+
+
+@pytest.mark.slow
+def test_a_killed_worker_fails_only_the_fits_under_way(sweep):
+    options = [UNLOGGED, "--data.people=synthetic1", "--processes=2", "--trainer.callbacks+=test_sweep.Meeting"]
+    assert sweep({"seed_everything": [2, 3, 4, 5, 6, 7]}, *options) == 1
+    assert "was killed" in ranking()["failure"][0] and len(list(Path("out/trials").iterdir())) >= 3
+
+
+def test_a_report_joins_a_sweeps_seeds_and_names_its_settings(sweep, monkeypatch, tmp_path):
+    monkeypatch.setenv("WANDB_DIR", "logs")
+    both = "--model.classifiers={1nn: NearestNeighbour, window: {class_path: SlidingWindow, init_args: {start: 3}}}"
+    parameters = {K: [2, 3], "data.label_delay": [0, 1]}
+    assert sweep(parameters, both, "--data.people=synthetic1", "--seeds", "0", "1", "--name=mine") == 0
+    assert len(offline_runs(tmp_path / "logs")) == 8 and not Path("out/wandb").exists()
+    assert main(["report", "out", "--out=report"]) == 0
+    table = pd.read_csv("report/table.csv").set_index(["run", "method"]).sort_index()
+    runs, methods = ["mine label_delay=0", "mine label_delay=1"], ["1nn", "window k=2", "window k=3"]
+    assert list(table.index) == [(run, method) for run in runs for method in methods] and set(table["seeds"]) == {2}
+    assert table["baseline"]["mine label_delay=1", "window k=2"] == "1nn (mine label_delay=1)"
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from fitting import Interrupt
 from pytorch_lightning.loggers import CSVLogger
 from wandb_files import offline_runs, read_run, wandb_home  # noqa: F401
 
@@ -77,6 +78,22 @@ def test_one_wandb_run_holds_the_whole_fit(fit, tmp_path):
     people = pd.DataFrame(table["data"], columns=table["columns"]).query("method == '1nn'").set_index("person")
     assert people["accuracy"].to_dict() == pytest.approx(hits("1nn").mean().to_dict())
     assert not list(run.rglob("*.png"))
+
+
+def test_each_person_is_logged_as_they_finish_under_wandb_dir(fit, tmp_path, monkeypatch):
+    def logged(number):
+        run = offline_runs(tmp_path / "logs")[number]
+        history = pd.DataFrame(read_run(run, "history", "--keys", "person/*/accuracy/1nn")["rows"])
+        return history.groupby("trainer/global_step").first().filter(like="person/")
+
+    monkeypatch.setenv("WANDB_DIR", "logs")
+    monkeypatch.setattr(Interrupt, "at", ("synthetic3", 2))
+    options = ["--config=wandb", "--trainer.callbacks+=fitting.Interrupt", "--resume"]
+    assert fit(*options) == 130
+    assert sorted(logged(0)) == ["person/synthetic1/accuracy/1nn", "person/synthetic2/accuracy/1nn"]
+    Interrupt.at = None
+    assert fit(*options) == 0 and not (tmp_path / "wandb").exists()
+    assert logged(1).sort_index(axis=1).to_numpy() == pytest.approx(hits("1nn").expanding().mean().to_numpy())
 
 
 def test_photos_on_request_and_a_failed_person_counts_as_zero(fit, tmp_path, monkeypatch):

@@ -10,8 +10,9 @@ from pf_lightning.sweeps.command import with_nulls
 def main(arguments: list[str]) -> int:
     config = parse_fit(with_nulls(arguments) if "WANDB_SWEEP_ID" in os.environ else arguments)
     with Tracker(config) as tracker:
-        run = run_fit(config)
+        run = run_fit(config, lambda person: tracker.log_people(person.predictions, person.diagnostics))
         print_summary(run)
+        tracker.log_people(run.predictions, run.diagnostics)  # Those who finished before a resume.
         tracker.log(run)
     require_everyone(run)
     return 0

@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -135,9 +136,19 @@ class Encoder(nn.Module, ABC):
         return self._declared[0]
 
     @property
+    def resolved(self) -> dict[str, Any]:
+        """Arguments whose meaning came from the hub or from a library, and so could change."""
+        return {"name": f"{self.name}@{self.commit}"} if self.commit else {}
+
+    @property
     def text_model(self) -> str:
         """Stands for the weights and tokenizer behind `embed_names`."""
         return weights_digest(self, self.name)
+
+    @property
+    def temperature(self) -> float | None:
+        """What its cosines between photos and names were divided by in training, if that is known."""
+        return None
 
     @property
     def plain_settings(self) -> str:

@@ -14,6 +14,7 @@ from pf_lightning.core.errors import InputError, first_line
 from pf_lightning.files.terminal import say
 
 WEIGHTS = "model.safetensors"
+PICKLED_WEIGHTS = "pytorch_model.bin"
 _SHARDS = f"{WEIGHTS}.index.json"
 
 PINS = {
@@ -44,8 +45,11 @@ def pinned(name: str) -> str:
     return f"{name}@{PINS[name]}" if name in PINS else name
 
 
-def fetch(name: str, others: Sequence[str] = ()) -> ModelFiles:
-    """The weights and the `others` of `model`, `model@revision` or a folder. A whole set needs no network."""
+def fetch(name: str, others: Sequence[str] = (), or_pickled: bool = False) -> ModelFiles:
+    """The weights and the `others` of `model`, `model@revision` or a folder. A whole set needs no network.
+
+    With `or_pickled`, a model that has no safetensors gives `PICKLED_WEIGHTS`, of which torch reads only the tensors.
+    """
     if (folder := Path(name).expanduser()).is_dir():
         files = ModelFiles(name, folder, None)
     else:
@@ -56,12 +60,15 @@ def fetch(name: str, others: Sequence[str] = ()) -> ModelFiles:
         }
         with loading(name):
             with suppress(OSError):
-                if not _missing(folder := Path(snapshot_download(model, local_files_only=True, **wanted)), others):
+                folder = Path(snapshot_download(model, local_files_only=True, **wanted))
+                if not _missing(folder, others, or_pickled):
                     return ModelFiles(model, folder, folder.name)
             say(f"Fetching {model}. It is kept for next time.", stderr=True)
             folder = Path(snapshot_download(model, **wanted))
+            if or_pickled and _missing(folder, others, or_pickled) == [WEIGHTS]:
+                snapshot_download(model, revision=folder.name, allow_patterns=[PICKLED_WEIGHTS])
         files = ModelFiles(model, folder, folder.name)
-    if missing := _missing(folder, others):
+    if missing := _missing(folder, others, or_pickled):
         cure = "Check the network and try again" if files.revision else "Copy the whole model there"
         raise InputError(f"{name} is incomplete: {folder} has no {', '.join(missing)}. {cure}")
     return files
@@ -86,8 +93,8 @@ def loading(name: str, folder: Path | None = None) -> Iterator[None]:
         hub_log.setLevel(level)
 
 
-def _missing(folder: Path, others: Sequence[str]) -> list[str]:
-    weights = [WEIGHTS]
+def _missing(folder: Path, others: Sequence[str], or_pickled: bool) -> list[str]:
+    weights = [PICKLED_WEIGHTS if or_pickled and (folder / PICKLED_WEIGHTS).is_file() else WEIGHTS]
     if (folder / _SHARDS).is_file():
         weights = sorted(set(json.loads((folder / _SHARDS).read_bytes())["weight_map"].values()))
     return [name for name in (*others, *weights) if not (folder / name).is_file()]

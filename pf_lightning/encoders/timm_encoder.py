@@ -10,12 +10,13 @@ from torch import Tensor, nn
 from pf_lightning.core.errors import InputError
 from pf_lightning.encoders.base import Encoder, Head, Preprocessing
 from pf_lightning.encoders.hardware import Precision
-from pf_lightning.encoders.hub import WEIGHTS, fetch, loading, split_revision
+from pf_lightning.encoders.hub import PINS, WEIGHTS, fetch, loading, split_revision
 from pf_lightning.encoders.imports import without_wandb
 from pf_lightning.encoders.weights import load_network, read_weights
 from pf_lightning.files.formats import Format
 
 Norm = Literal["original", "group"]
+Auto = Literal["auto"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class _Description:
     name: str | None = None
     norm: Norm | None = None
     image_size: int = 224
+    crop: float | None = 0.875
     labels: list[str] | None = None
 
 
@@ -39,8 +41,10 @@ class TimmEncoder(Encoder):
         weights: A local file instead of the published weights: safetensors, a state dict, or a checkpoint of
             `pretrain` or of lightning-bolts' SimSiam. A file written by this package brings its own `name` and `norm`.
         norm: `group` for `weights` that were trained with GroupNorm in place of the model's BatchNorm.
-        image_size: Side of the input; by default the one that `weights` was trained at, else 224.
-        crop: Share of the short side that the centre crop keeps; null squeezes in the whole photo.
+        image_size: Side of the input. `auto` is the model's published one; null is that of `weights`, else 224.
+        crop: Share of the short side that the centre crop keeps; null squeezes in the whole photo. `auto` is the
+            published one. For both, `weights` and the models of the shipped configs have their own: 224 and 0.875,
+            unless the file says otherwise.
         power: Each coordinate's magnitude is raised to this before features are compared.
         precision: `auto` is bf16 where the hardware has it natively, and fp32 elsewhere.
     """
@@ -50,8 +54,8 @@ class TimmEncoder(Encoder):
         name: str = "timm/resnet50.a1_in1k",
         weights: str | None = None,
         norm: Norm = "original",
-        image_size: int | None = None,
-        crop: float | None = 0.875,
+        image_size: int | Auto | None = "auto",
+        crop: float | Auto | None = "auto",
         power: float = 1.0,
         precision: Precision = "auto",
     ) -> None:
@@ -59,11 +63,14 @@ class TimmEncoder(Encoder):
             raise InputError(
                 "GroupNorm destroys a network trained with BatchNorm: `pretrain` with it, and give weights"
             )
-        if crop is not None and not 0 < crop <= 1:
+        if isinstance(crop, int | float) and not 0 < crop <= 1:
             raise InputError(f"the encoder's crop must be above 0 and at most 1, not {crop}")
         tensors, stored = read_weights(weights) if weights else ({}, {})
         described = _DESCRIPTION.read(stored, weights) if stored else _Description()
-        name, norm, size = described.name or name, described.norm or norm, image_size or described.image_size
+        name, norm = described.name or name, described.norm or norm
+        own = None if weights else _published_input(name)
+        size = (own or described).image_size if image_size == "auto" else image_size or described.image_size
+        kept = (own or described).crop if crop == "auto" else crop
         network, published = build_network(name, size, norm, pretrained=weights is None)
         name = split_revision(name)[0]
         if weights:
@@ -72,16 +79,21 @@ class TimmEncoder(Encoder):
         super().__init__(
             f"{name} ({Path(weights).name})" if weights else name,
             getattr(network, "head_hidden_size", network.num_features),  # type: ignore[arg-type]
-            Preprocessing(size, crop, tuple(settings["mean"]), tuple(settings["std"])),
+            Preprocessing(size, kept, tuple(settings["mean"]), tuple(settings["std"])),
             precision,
             power,
         )
         self.network = network
         self.commit = published and split_revision(published)[1]
         self.declare_published(published)
-        self.description = {"name": name, "norm": norm, "image_size": size}
+        self.description = {"name": name, "norm": norm, "image_size": size, "crop": kept}
+        self._from_timm = {"image_size": size, "crop": kept} if own else {}
         if described.labels and power == 1:
             self.head = Head(described.labels, tensors["head.weight"].float(), tensors["head.bias"].float())
+
+    @property
+    def resolved(self) -> dict[str, Any]:
+        return super().resolved | self._from_timm
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(images)
@@ -92,6 +104,20 @@ class TimmEncoder(Encoder):
             raise InputError(f"`model.train_from`: cannot tell the last block of {self.name}; name a layer")
         name, stage = [(name, part) for name, part in stages if len(part)][-1]
         return f"network.{name}.{list(stage.named_children())[-1][0]}"
+
+
+def _published_input(name: str) -> _Description | None:
+    """None for the models that we pin, which states and fitted weights know at our own size and crop."""
+    with without_wandb():
+        import timm
+
+    with loading(name):
+        about = timm.models.get_pretrained_cfg(split_revision(name.removeprefix("timm/"))[0])
+    if about is None or about.hf_hub_id in PINS:
+        return None
+    return _Description(
+        image_size=about.input_size[-1], crop=None if about.crop_mode == "squash" else min(about.crop_pct, 1.0)
+    )
 
 
 def build_network(name: str, image_size: int, norm: Norm, pretrained: bool) -> tuple[nn.Module, str | None]:

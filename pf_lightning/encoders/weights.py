@@ -16,7 +16,7 @@ from pf_lightning.core.errors import InputError, first_line
 from pf_lightning.files.atomic import write_file
 
 DESCRIPTION_KEY = "pf_lightning"
-"""Where a checkpoint or a safetensors header keeps the encoder's `name`, `norm`, `image_size` and `labels`."""
+"""Where a checkpoint or a safetensors header keeps the encoder's `name`, `norm`, `image_size`, `crop` and `labels`."""
 
 # What precedes the network's own names in a lightning-bolts SimSiam, a `fit` checkpoint, and our other weight files.
 _PREFIXES = (
@@ -72,8 +72,8 @@ def load_network(network: nn.Module, tensors: dict[str, Tensor], path: str | Pat
     prefix = next((prefix for prefix in _PREFIXES if any(key.startswith(prefix) for key in tensors)), "")
     given = {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}
     # Early releases of transformers 5 wrap SigLIP's image tower in one more module.
-    given = {key.removeprefix("vision_model."): tensor for key, tensor in given.items()}
     own = network.state_dict()
+    given = {key if key in own else key.removeprefix("vision_model."): tensor for key, tensor in given.items()}
     wanted = {key: tensor for key, tensor in own.items() if "num_batches_tracked" not in key}
     unfit = [key for key, tensor in wanted.items() if getattr(given.get(key), "shape", None) != tensor.shape]
     # Surplus tensors inside the network's own layers mean a deeper network, or BatchNorm in place of GroupNorm.

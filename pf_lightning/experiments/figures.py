@@ -1,20 +1,20 @@
-"""Accuracy curves, drawn without pyplot so that no window opens and no global figure is kept."""
+"""Accuracy curves and reliability diagrams, drawn without pyplot so that no window opens and nothing is kept."""
 
 import io
 import textwrap
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pf_lightning.core.accuracy import margin
 from pf_lightning.core.labels import printable
+from pf_lightning.experiments.confidence import calibration_error, reliability
+from pf_lightning.experiments.intervals import estimate
 from pf_lightning.experiments.results import Run
-from pf_lightning.experiments.scores import curves, has_several_foods, headline
+from pf_lightning.experiments.scores import curves, has_several_foods, headline, mean_of
 from pf_lightning.files.atomic import write_file
 from pf_lightning.files.terminal import counted
 
@@ -27,15 +27,23 @@ _MARKERS = "os^Dv"
 _MARKS = 4
 _LONGEST_LABEL = 44
 _LEGEND_LINE_INCHES = 0.21
+_LEGEND: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": 9}
+# Publishers refuse the Type 3 fonts that a PDF would have by default.
+_STYLE: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False, "font.size": 10, "pdf.fonttype": 42}
 
 
 @dataclass(frozen=True)
 class Series:
-    """One method's rows of `predictions.csv`."""
+    """One method's rows of `predictions.csv`, under each seed."""
 
     label: str
     candidates: str
-    predictions: pd.DataFrame
+    seeds: Sequence[pd.DataFrame]
+
+    @property
+    def answered(self) -> pd.DataFrame:
+        """The scored rows that have a probability."""
+        return pd.concat(self.seeds).dropna(subset=["f1", "probability"])
 
 
 @dataclass(frozen=True)
@@ -51,43 +59,75 @@ def line_style(index: int) -> tuple[str, tuple[float, ...]]:
     return _COLOURS[index % len(_COLOURS)], _DASHES[index // len(_COLOURS) % len(_DASHES)]
 
 
-def save_accuracy_curve(run: Run, path: Path) -> None:
-    """One run's methods, and the ceiling of their candidates."""
+def save_figures(run: Run) -> None:
+    """The run's curves, and a reliability diagram if any of its methods gives probabilities."""
     summary = run.summary
     series = [
-        Series(str(name), summary.methods[str(name)].candidates, rows)
+        Series(str(name), summary.methods[str(name)].candidates, [rows])
         for name, rows in run.predictions.groupby("method", sort=False)
     ]
     people = counted(run.predictions.dropna(subset="f1")["person"].nunique(), "person", "people")
     people += f" ({len(summary.failed)} more failed)" if summary.failed else ""
     people += " of a synthetic diary" if summary.diary.synthetic else ""
-    write_file(path, draw_panels([Panel(f"{people}. {summary.encoder}, {summary.update}", series)]))
+    panels = [Panel(f"{people}. {summary.encoder}, {summary.update}", series)]
+    write_file(run.folder / "accuracy.png", draw_panels(panels, draw_accuracy)["png"])
+    if panels := calibrated(panels):
+        write_file(run.folder / "calibration.png", draw_panels(panels, draw_reliability)["png"])
 
 
-def draw_panels(panels: Sequence[Panel]) -> bytes:
-    """A PNG with the panels one above the other."""
+def calibrated(panels: Sequence[Panel]) -> list[Panel]:
+    """With only the series that have probabilities."""
+    kept = [replace(panel, series=[one for one in panel.series if len(one.answered)]) for panel in panels]
+    return [panel for panel in kept if panel.series]
+
+
+def draw_panels(
+    panels: Sequence[Panel], draw: Callable[["Axes", Panel], None], formats: Sequence[str] = ("png",)
+) -> dict[str, bytes]:
+    """The panels one above the other, as a file of each format."""
     from matplotlib import rc_context  # Slow to import.
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
     heights = [max(4.6, 1.5 + _LEGEND_LINE_INCHES * (len(panel.series) + 2)) for panel in panels]
-    picture = io.BytesIO()
-    with rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 10}), warnings.catch_warnings():
+    pictures = {kind: io.BytesIO() for kind in formats}
+    with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(9.5, sum(heights)), layout=ConstrainedLayoutEngine(h_pad=0.12))
         grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)
         for axes, panel in zip(grid.flat, panels, strict=True):
-            _draw(axes, panel)
-        figure.savefig(picture, format="png", dpi=150)
-    return picture.getvalue()
+            draw(axes, panel)
+            axes.set_title(textwrap.fill(printable(panel.title), 84, max_lines=4), loc="left", fontsize=10)
+            axes.grid(axis="y", color="#e6e6e6")
+            axes.set_axisbelow(True)
+            axes.spines[["top", "right"]].set_visible(False)
+        for kind, picture in pictures.items():
+            figure.savefig(picture, format=kind, dpi=150, metadata={"CreationDate": None} if kind == "pdf" else None)
+    return {kind: picture.getvalue() for kind, picture in pictures.items()}
 
 
-def _draw(axes: "Axes", panel: Panel) -> None:
+def draw_reliability(axes: "Axes", panel: Panel) -> None:
+    lines, labels = [], []
+    for index, series in enumerate(panel.series):
+        rows, (colour, dashes) = series.answered, line_style(index)
+        bins = pd.DataFrame(reliability(rows["probability"], rows["hit"]))
+        points = 100 * bins["probability"], 100 * bins["hits"]
+        lines += axes.plot(*points, color=colour, dashes=dashes, linewidth=1)
+        axes.scatter(*points, 400 * bins["photos"] / len(rows), color=colour, clip_on=False)
+        labels.append(f"{100 * calibration_error(rows['probability'], rows['hit']):.1f}  {_shortened(series.label)}")
+    axes.plot([0, 100], [0, 100], color="#444444", dashes=_DASHES[1], linewidth=1)
+    axes.legend(lines, labels, title="calibration error (points)", alignment="left", **_LEGEND)
+    axes.set(xlim=(0, 100), ylim=(0, 101), ylabel="hits (%)")
+    axes.set_xlabel("probability of the best food (%; a dot's area is its share of the photos)")
+
+
+def draw_accuracy(axes: "Axes", panel: Panel) -> None:
     entries, longest, banded = [], 2, False
     opacity = min(0.14, 0.7 / len(panel.series))
     for index, series in enumerate(panel.series):
-        accuracy = curves(series.predictions)
-        mean, half = 100 * accuracy.mean(axis=1), 100 * margin(accuracy.std(axis=1), accuracy.count(axis=1))
+        seeds = [curves(rows) for rows in series.seeds]
+        accuracy = mean_of(seeds)
+        mean, half = 100 * accuracy.mean(axis=1), 100 * estimate(np.stack(seeds, -1)).margin
         colour, dashes = line_style(index)
         # Staggered markers show a curve that lies under another, as 1-NN does under the sliding window.
         places = (np.arange(_MARKS) + (index + 0.5) / len(panel.series)) * len(mean) / _MARKS
@@ -107,22 +147,20 @@ def _draw(axes: "Axes", panel: Panel) -> None:
     entries.sort(key=lambda entry: -entry[0])
     labels = [f"{last:.1f}  {_shortened(label)}" for last, _, label in entries]
     lines = [line for _, line, _ in entries]
-    axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
-    axes.set_title(textwrap.fill(printable(panel.title), 84, max_lines=4), loc="left", fontsize=10)
-    name = headline(any(has_several_foods(series.predictions) for series in panel.series))
+    axes.legend(lines, labels, **_LEGEND)
+    name = headline(any(has_several_foods(series.seeds[0]) for series in panel.series))
     axes.set(xlim=(1, longest), ylim=(0, 101), ylabel=f"cumulative {name} (%)")
-    axes.set_xlabel("step t" + (" (bands: 95% interval of the mean over people)" if banded else ""))
+    over = "people and seeds" if any(len(series.seeds) > 1 for series in panel.series) else "people"
+    axes.set_xlabel("step t" + (f" (bands: 95% interval of the mean over {over})" if banded else ""))
     axes.locator_params(axis="x", integer=True)
-    axes.grid(axis="y", color="#e6e6e6")
-    axes.set_axisbelow(True)
-    axes.spines[["top", "right"]].set_visible(False)
 
 
 def _ceilings(all_series: Sequence[Series]) -> dict[str, "pd.Series[float]"]:
     """For each kind of candidates, the best score that they allow. Base sets differ, so the highest is drawn."""
     kinds: dict[str, list[pd.Series[float]]] = {}
     for series in all_series:
-        kinds.setdefault(series.candidates, []).append(100 * curves(series.predictions, "ceiling").mean(axis=1))
+        ceiling = mean_of([curves(rows, "ceiling") for rows in series.seeds])
+        kinds.setdefault(series.candidates, []).append(100 * ceiling.mean(axis=1))
     ceilings = {}
     for kind, each in sorted(kinds.items(), key=lambda item: item[0] != "seen"):
         table = pd.concat(each, axis=1)

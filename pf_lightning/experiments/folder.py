@@ -18,7 +18,7 @@ from pf_lightning.encoders.space import StoredSpace
 from pf_lightning.encoders.weights import read_weights
 from pf_lightning.experiments.person import Finished
 from pf_lightning.experiments.results import MARKER
-from pf_lightning.experiments.tables import TABLES, flaw_in, read_table, without_scores
+from pf_lightning.experiments.tables import TABLES, flaw_in, read_table, with_times, without_scores
 from pf_lightning.files.atomic import write_file
 from pf_lightning.files.digests import Recipe, file_digest, require_same
 from pf_lightning.files.formats import Content, Format
@@ -98,7 +98,9 @@ class RunFolder:
                     if not (own := self.file(person, suffix)).is_file() or file_digest(own) != digest:
                         raise InputError(f"{own}: missing, damaged or changed")
                 if not record.digests:
-                    self.finish(Finished(person, *self._tables_of_format_1(person, methods, cut_short), record.seconds))
+                    self._rewrite(record, *self._tables_of_format_1(person, methods, cut_short))
+                elif b"eaten_at" not in self.file(person, ".predictions.csv").read_bytes().partition(b"\n")[0]:
+                    self._rewrite(record, *(read_table(self.file(person, f".{name}"), TABLES[name]) for name in TABLES))
                 self.finished[person] = record.seconds
             except InputError as error:
                 say(f"{person} starts again: {error}", stderr=True)
@@ -126,6 +128,11 @@ class RunFolder:
             merged = b"".join([first, *(part.partition(b"\n")[2] for part in others)])
             if not (self.path / name).exists() or (self.path / name).read_bytes() != merged:
                 write_file(self.path / name, merged)
+
+    def _rewrite(self, record: _Person, predictions: pd.DataFrame, diagnostics: pd.DataFrame) -> None:
+        """With today's columns, so that the people's files can be joined."""
+        predictions = with_times(predictions, self._patterns[record.person])
+        self.finish(Finished(record.person, predictions, diagnostics, record.seconds))
 
     def _tables_of_format_1(
         self, person: str, methods: Sequence[str], cut_short: bool

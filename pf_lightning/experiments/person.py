@@ -32,6 +32,7 @@ from pf_lightning.experiments.tables import (
     LISTED_COLUMNS,
     PREDICTION_COLUMNS,
     food_list,
+    with_times,
     without_scores,
 )
 from pf_lightning.files.folders import relative_path
@@ -154,6 +155,7 @@ def prediction_table(outcomes: Sequence[Outcome], diary_folder: Path, context: C
         scores = {"hit": outcome.rank == 1, "f1": outcome.f1, "ceiling": outcome.ceiling}
         rows.append(vars(record) | vars(outcome) | own | scores)
     table = pd.DataFrame(rows, columns=list(PREDICTION_COLUMNS)).astype(PREDICTION_COLUMNS)
+    table = with_times(table, (outcome.record for outcome in outcomes))
     # A checkpoint of format 1 has answers for the resized copies, which it did not know as repeats.
     return without_scores(table, table["repeated_photo"] == 1)
 

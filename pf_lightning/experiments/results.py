@@ -12,7 +12,7 @@ from pf_lightning.core.errors import InputError
 from pf_lightning.data.feedback import Feedback
 from pf_lightning.experiments.scores import MethodFigures, method_figures
 from pf_lightning.experiments.tables import DIAGNOSTIC_COLUMNS, PREDICTION_COLUMNS, flaw_in, read_table
-from pf_lightning.files.formats import Content, Format
+from pf_lightning.files.formats import Format
 from pf_lightning.files.terminal import counted
 
 MARKER, SUMMARY_FILE = "run.json", "summary.json"
@@ -89,13 +89,8 @@ class Summary:
         return [str(part) for part in (self.feedback, self.community) if part and str(part)]
 
 
-def _drop_figures(content: Content) -> None:
-    """Version 1 scored a repeated photo as a miss and left failed people out, so `load_run` scores it again."""
-    for figures in content["methods"].values():
-        figures["final"] = None
-
-
-SUMMARY = Format("run summary", Summary, [_drop_figures])
+# Version 1 scored a repeated photo as a miss and left failed people out. `load_run` scores it again.
+SUMMARY = Format("run summary", Summary, [lambda content: None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +121,7 @@ def load_run(folder: str | Path) -> Run:
             record = json.loads((folder / MARKER).read_bytes())
             summary.settings.update(record.get("recipe") or record["identity"])
     for name, stored in summary.methods.items():
-        if stored.final is None:
+        if stored.balanced is None:  # An older run lacks some figures.
             figures = method_figures(table[table["method"] == name], stored.candidates, len(summary.diary.patterns))
             summary.methods[name] = replace(figures, labels_matched=stored.labels_matched, tuned=stored.tuned)
     return Run(folder, summary, table)

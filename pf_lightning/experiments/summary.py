@@ -14,7 +14,14 @@ from pf_lightning.data.records import pattern_digest
 from pf_lightning.encoders.hardware import precision_name
 from pf_lightning.experiments.person import PersonRunner
 from pf_lightning.experiments.results import CommunityFacts, DiaryFacts, Run, Summary
-from pf_lightning.experiments.scores import MEAL_FIGURES, AtStep, has_several_foods, headline, method_figures
+from pf_lightning.experiments.scores import (
+    FURTHER_FIGURES,
+    MEAL_FIGURES,
+    AtStep,
+    has_several_foods,
+    headline,
+    method_figures,
+)
 from pf_lightning.files.digests import Recipe
 from pf_lightning.files.terminal import print_table, say
 
@@ -116,10 +123,13 @@ def _print_figures(summary: Summary, several_foods: bool) -> None:
         rows.append(["ceiling" if shared else f"ceiling ({', '.join(names)})", *ceiling])
     rows.append(["people", "", *(str(at.people) for at in steps.values())])
     print_table(["method", "candidates", *(f"t={step}" for step in steps)], rows)
-    if several_foods:
-        say("Over all of a person's meals, in %, mean over people.")
-        rows = [[name, *(f"{100 * getattr(one, key):.1f}" for key in MEAL_FIGURES)] for name, one in methods.items()]
-        print_table(["method", *MEAL_FIGURES.values()], rows)
+    say("Over each person's records, in %, mean over people.")
+    figures = (MEAL_FIGURES if several_foods else {}) | FURTHER_FIGURES
+    rows = [[name, *(f"{100 * getattr(one, key):.1f}" for key in figures)] for name, one in methods.items()]
+    print_table(["method", *figures.values()], rows)
+    for name, method in methods.items():
+        if shares := [f"{100 * own.share:.1f}% at {precision}%" for precision, own in method.accepted.items()]:
+            say(f"{name}: the surest photos could be accepted: {' and '.join(shares)} precision.")
 
 
 def _mean_and_std(at: AtStep) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pf_lightning.core.errors import InputError, first_line
+from pf_lightning.data.records import Record
 from pf_lightning.files.spreadsheet import unguard_cell
 
 LISTED_COLUMNS = ("food_code", "food_name", "predicted_code", "predicted_name")
@@ -30,6 +31,7 @@ PREDICTION_COLUMNS = {
     "f1": "float64",  # Empty where the record is not scored, and so is the ceiling.
     "ceiling": "float64",
     **dict.fromkeys(LISTED_COLUMNS, "str"),
+    "eaten_at": "str",  # Empty where the diary gives no time, and in older runs.
 }
 _SINCE_FORMAT_2 = {"foods", "predicted_foods", "f1", "ceiling", *LISTED_COLUMNS}
 DIAGNOSTIC_COLUMNS = {"person": "str", "step": "int64", "loss": "float64", "spread": "float64", "drift": "float64"}
@@ -50,11 +52,19 @@ def read_table(path: Path, columns: dict[str, str]) -> pd.DataFrame:
         raise InputError(f"{path}: damaged ({first_line(error)})") from error
     except FileNotFoundError as error:
         raise InputError(f"{path}: missing") from error
+    if "eaten_at" in columns.keys() - set(table):
+        table["eaten_at"] = ""
     if (missing := columns.keys() - set(table)) and missing != _SINCE_FORMAT_2:
         raise InputError(f"{path}: damaged (it has no column {min(missing)})")
     for name in set(table) - blanks.keys():
         table[name] = table[name].map({text: unguard_cell(text) for text in table[name].unique()})
     return (_from_format_1(table) if missing else table)[list(columns)].astype(columns)
+
+
+def with_times(table: pd.DataFrame, pattern: Iterable[Record]) -> pd.DataFrame:
+    """One person's rows with their `eaten_at`."""
+    times = {record.step: record.eaten_at.isoformat() if record.eaten_at else "" for record in pattern}
+    return table.assign(eaten_at=table["step"].map(times).astype("str"))
 
 
 def without_scores(table: pd.DataFrame, repeated: ArrayLike) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Giving a finished run to the user's Lightning loggers, as one logged run for all its people."""
+"""Giving a run to the user's Lightning loggers, as one logged run for all its people."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -41,6 +41,11 @@ def keep_wandb_offline() -> None:
         os.environ.setdefault(name, value)
 
 
+def wandb_folder(default: str | Path) -> Path:
+    """Absolute, since wandb's service process would resolve a relative one from wherever it was first started."""
+    return Path(os.environ.get("WANDB_DIR") or default).expanduser().resolve()
+
+
 def build_loggers(config: Namespace) -> list[Logger]:
     """The loggers of `trainer.logger`, not yet started."""
     try:
@@ -66,6 +71,8 @@ class Tracker:
         self._photos = config.log_photos
         self._loggers: list[Logger] = []
         self._succeeded = False
+        self._people: set[str] = set()
+        self._problems: list[str] = []
         loggers = build_loggers(config)
         if not loggers:
             return
@@ -87,16 +94,27 @@ class Tracker:
     def __exit__(self, *exception: object) -> None:
         self._close([])
 
+    def log_people(self, predictions: pd.DataFrame, diagnostics: pd.DataFrame) -> None:
+        """Give W&B the curves of each person whom it has not had yet. A failure is raised later, by `log`."""
+        loggers = [logger for logger in self._loggers if isinstance(logger, WandbLogger)]
+        for person, rows in predictions.groupby("person", sort=False) if loggers else ():
+            if person not in self._people:
+                self._people.add(str(person))
+                history = step_metrics(rows, diagnostics[diagnostics["person"] == person])
+                for logger in loggers:
+                    with _noting(logger, self._problems):
+                        _log_history(logger, history.add_prefix(f"person/{person}/"))
+
     def log(self, run: Run) -> None:
         """Log `run` and close the loggers. One that fails does not stop the others."""
         if not self._loggers:
             return
-        history, people, problems = step_metrics(run), person_table(run), list[str]()
+        history, people = step_metrics(run.predictions, run.diagnostics), person_table(run)
+        problems = list(dict.fromkeys(self._problems))
         last = int(max(history.index, default=0))
         for logger in self._loggers:
             with _noting(logger, problems):
-                for step, metrics in history.to_dict("index").items():
-                    logger.log_metrics({name: value for name, value in metrics.items() if pd.notna(value)}, step)
+                _log_history(logger, history)
                 logger.log_metrics(final_metrics(run), last)
                 if isinstance(logger, WandbLogger):
                     logger.log_table("people", list(people), people.replace({np.nan: None}).values.tolist(), step=last)
@@ -127,10 +145,10 @@ def final_metrics(run: Run) -> dict[str, float]:
     return {FINAL: sum(finals.values()) / max(1, len(finals)), **finals, "failed_people": len(run.summary.failed)}
 
 
-def step_metrics(run: Run) -> pd.DataFrame:
+def step_metrics(predictions: pd.DataFrame, diagnostics: pd.DataFrame) -> pd.DataFrame:
     """A row for each time step: the means over the people who reached it."""
-    accuracy = pd.DataFrame({f"accuracy/{name}": curves(rows).mean(axis=1) for name, rows in _methods(run)})
-    return accuracy.join(run.diagnostics.drop(columns="person").groupby("step").mean().add_prefix("ssl/"))
+    accuracy = pd.DataFrame({f"accuracy/{name}": curves(rows).mean(axis=1) for name, rows in _methods(predictions)})
+    return accuracy.join(diagnostics.drop(columns="person").groupby("step").mean().add_prefix("ssl/"))
 
 
 def person_table(run: Run) -> pd.DataFrame:
@@ -140,15 +158,20 @@ def person_table(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["person", "method", "records", "accuracy", "failure"])
 
 
-def _methods(run: Run) -> Sequence[tuple[Any, pd.DataFrame]]:
-    return list(run.predictions.groupby("method", sort=False))
+def _methods(predictions: pd.DataFrame) -> Sequence[tuple[Any, pd.DataFrame]]:
+    return list(predictions.groupby("method", sort=False))
+
+
+def _log_history(logger: Logger, history: pd.DataFrame) -> None:
+    for step, metrics in zip(history.index, history.to_dict("records"), strict=True):
+        logger.log_metrics({str(name): value for name, value in metrics.items() if pd.notna(value)}, int(step))
 
 
 def _log_photos(logger: WandbLogger, run: Run, count: int, step: int) -> None:
     """Evenly spaced records, with the first classifier's answers."""
     if not count or run.predictions.empty:
         return
-    rows = _methods(run)[0][1]
+    rows = _methods(run.predictions)[0][1]
     rows = rows.iloc[np.linspace(0, len(rows) - 1, min(count, len(rows)), dtype=int)]
     folder = Path(run.summary.diary.path).parent
     photos = []
@@ -174,8 +197,8 @@ def _default_logger(folder: str) -> Logger:
 
 def _prepare_wandb(logger: WandbLogger) -> None:
     options = logger._wandb_init
-    # wandb's service process would resolve a relative folder from wherever it was first started.
-    options["dir"] = options["dir"] and str(Path(options["dir"]).resolve())
+    # Lightning's default folder would win over WANDB_DIR.
+    options["dir"] = str(wandb_folder(".") if options["dir"] in (None, ".") else Path(options["dir"]).resolve())
     if logger._offline or (options.get("mode") or os.environ.get("WANDB_MODE")) in ("offline", "dryrun"):
         keep_wandb_offline()
 

@@ -5,10 +5,11 @@ import os
 import signal
 import threading
 import uuid
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -25,6 +26,7 @@ from pf_lightning.experiments.person import Failed, Finished, PersonRunner, Task
 from pf_lightning.files.terminal import note_once, progress_shown
 from pf_lightning.learning.method import Tuned
 
+Result = Finished | Failed
 _RAY_RETRIES = 3
 
 
@@ -54,46 +56,77 @@ class Job:
         return self.config["trainer"]["accelerator"] == "cuda" and self.config["trainer"]["devices"] == 1
 
 
-def in_processes(job: Job, tasks: Sequence[Task], processes: int) -> Iterator[Finished | Failed]:
-    """Unless the job names its GPU, each process takes one of the visible ones, in turn."""
-    spawn = multiprocessing.get_context("spawn")
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    gpus = visible.split(",") if visible else [str(number) for number in range(torch.cuda.device_count())]
-    assignments = spawn.SimpleQueue()
-    for number in range(processes):
-        assignments.put(gpus[number % len(gpus)] if job.takes_any_gpu else None)
-    others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(processes, spawn, _start_process, (assignments,))
-    try:
-        for future in as_completed(pool.submit(_run_task, job, task) for task in tasks):
-            yield future.result()
-    except BrokenProcessPool as error:
-        raise TrainingError("a worker process was killed, perhaps for lack of memory; `resume` goes on") from error
-    finally:
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.kill()
-        pool.shutdown(cancel_futures=True)
+class Workers(ABC):
+    """Runs the people of any number of fits, in the order given. Only the calling process writes results."""
+
+    @property
+    @abstractmethod
+    def places(self) -> int:
+        """How many people can run at once."""
+
+    def suit(self, config: Namespace) -> None:  # noqa: B027
+        """Refuse or change a config that could not run here."""
+
+    @abstractmethod
+    def submit(self, job: Job, tasks: Sequence[Task]) -> dict[Future[Result], Task]: ...
+
+    @abstractmethod
+    def result(self, future: Future[Result], task: Task) -> Result: ...
 
 
-@contextmanager
-def ray_cluster(config: Namespace, threads: int) -> Iterator[None]:
-    """Connect to the config's cluster, if it names one, and see that no task would wait for ever on it."""
-    if (address := config.ray_address) is None:
-        yield
-        return
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        import ray
-    except ImportError as error:
-        raise InputError("`ray_address` needs Ray: install this package with its ray extra") from error
-    with ExitStack() as connection:
-        if not ray.is_initialized():
-            try:
-                ray.init(address=address, log_to_driver=False, logging_level="error")
-            except (ConnectionError, ValueError) as error:
-                raise InputError(f"no Ray cluster at {address}: {first_line(error)}") from error
-            connection.callback(ray.shutdown)
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+class _Processes(Workers):
+    def __init__(self, processes: int) -> None:
+        self._processes, self._others = processes, set(multiprocessing.active_children())
+        self._pool: ProcessPoolExecutor | None = None
+
+    @property
+    def places(self) -> int:
+        return self._processes
+
+    def submit(self, job: Job, tasks: Sequence[Task]) -> dict[Future[Result], Task]:
+        self._pool = self._pool or self._start(job)
+        try:
+            return {self._pool.submit(_run_task, job, task): task for task in tasks}
+        except BrokenProcessPool:  # by an earlier fit
+            self._pool = self._start(job)
+            return {self._pool.submit(_run_task, job, task): task for task in tasks}
+
+    def result(self, future: Future[Result], task: Task) -> Result:
+        try:
+            return future.result()
+        except BrokenProcessPool as error:
+            raise TrainingError("a worker process was killed, perhaps for lack of memory; `resume` goes on") from error
+
+    def close(self) -> None:
+        if self._pool:
+            for worker in set(multiprocessing.active_children()) - self._others:
+                worker.kill()
+            self._pool.shutdown(cancel_futures=True)
+
+    def _start(self, job: Job) -> ProcessPoolExecutor:
+        """Unless the job names its GPU, each process takes one of the visible ones, in turn."""
+        spawn = multiprocessing.get_context("spawn")
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        gpus = visible.split(",") if visible else [str(number) for number in range(torch.cuda.device_count())]
+        assignments = spawn.SimpleQueue()
+        for number in range(self._processes):
+            assignments.put(gpus[number % len(gpus)] if job.takes_any_gpu else None)
+        return ProcessPoolExecutor(self._processes, spawn, _start_process, (assignments,))
+
+
+class _Ray(Workers):
+    """Ray runs a lost worker's person again elsewhere, from the last checkpoint."""
+
+    def __init__(self, ray: Any, threads: int) -> None:
+        self._ray, self._threads = ray, threads
+
+    @property
+    def places(self) -> int:
+        return max(1, sum(int(node.get("CPU", 0) // self._threads) for node in self._nodes()))
+
+    def suit(self, config: Namespace) -> None:
+        """See that no task would wait for ever."""
+        nodes, threads = self._nodes(), threads_for(config)
         if 0 < (most := max(node.get("CPU", 0) for node in nodes)) < threads:
             raise InputError(f"`threads` is {threads}, and no node of the Ray cluster has more than {most:g} cores")
         if choose_device(config.trainer.accelerator).type != "cpu" and not any(node.get("GPU") for node in nodes):
@@ -101,23 +134,48 @@ def ray_cluster(config: Namespace, threads: int) -> Iterator[None]:
                 raise InputError("the Ray cluster has no GPU: set `trainer.accelerator` to cpu")
             note_once("the Ray cluster has no GPU, so this runs on its CPUs")
             config.trainer.accelerator = "cpu"
-        yield
+
+    def submit(self, job: Job, tasks: Sequence[Task]) -> dict[Future[Result], Task]:
+        needs = {"num_cpus": job.threads, "num_gpus": int(job.takes_any_gpu), "max_retries": _RAY_RETRIES}
+        remote, shared = self._ray.remote(**needs)(_run_task), self._ray.put(job)
+        return {remote.remote(shared, task).future(): task for task in tasks}
+
+    def result(self, future: Future[Result], task: Task) -> Result:
+        error = future.exception()
+        return Failed(task.person, first_line(getattr(error, "cause", error))) if error else future.result()
+
+    def _nodes(self) -> list[dict[str, float]]:
+        return [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
 
 
-def on_ray(job: Job, tasks: Sequence[Task]) -> Iterator[Finished | Failed]:
-    """Ray runs a lost worker's person again elsewhere, from the last checkpoint. Only this process writes results."""
-    import ray
+def threads_for(config: Namespace) -> int:
+    """Torch's threads for one person."""
+    return int(config.threads or (1 if config.ray_address else max(1, torch.get_num_threads() // config.processes)))
 
-    remote = ray.remote(num_cpus=job.threads, num_gpus=int(job.takes_any_gpu), max_retries=_RAY_RETRIES)(_run_task)
-    shared = ray.put(job)
-    waiting = {remote.remote(shared, task): task.person for task in tasks}
-    while waiting:
-        (done,), _ = ray.wait(list(waiting))
-        person = waiting.pop(done)
+
+@contextmanager
+def workers_for(config: Namespace) -> Iterator[Workers | None]:
+    """The config's Ray cluster or processes; None if its people run in this process."""
+    with ExitStack() as held:
+        if config.ray_address is not None:
+            yield _Ray(_connect(config.ray_address, held), threads_for(config))
+        else:
+            yield held.enter_context(closing(_Processes(config.processes))) if config.processes > 1 else None
+
+
+def _connect(address: str, held: ExitStack) -> Any:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError as error:
+        raise InputError("`ray_address` needs Ray: install this package with its ray extra") from error
+    if not ray.is_initialized():
         try:
-            yield ray.get(done)
-        except ray.exceptions.RayError as error:
-            yield Failed(person, first_line(getattr(error, "cause", error)))
+            ray.init(address=address, log_to_driver=False, logging_level="error")
+        except (ConnectionError, ValueError) as error:
+            raise InputError(f"no Ray cluster at {address}: {first_line(error)}") from error
+        held.callback(ray.shutdown)
+    return ray
 
 
 def _start_process(assignments: Any) -> None:
@@ -134,7 +192,7 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _run_task(job: Job, task: Task) -> Finished | Failed:
+def _run_task(job: Job, task: Task) -> Result:
     os.chdir(job.folder)  # The config's paths may be relative.
     torch.set_num_threads(job.threads)
     with progress_shown(False):

@@ -167,9 +167,9 @@ class Parser(ArgumentParser):
 
 
 def pin_encoder(spec: Namespace, encoder: Any) -> None:
-    """Name in a parsed encoder the commit that its files came from, so that a change on the hub strands nothing."""
-    if not encoder.is_plug_in and encoder.commit:
-        spec.init_args.name = f"{encoder.name}@{encoder.commit}"
+    """Spell out in a parsed encoder its commit, size and crop, so that a change on the hub strands nothing."""
+    if not encoder.is_plug_in:
+        spec.init_args.update(Namespace(encoder.resolved))
 
 
 def _start_replaced_classes_afresh(layers: list[Settings]) -> None:

@@ -71,17 +71,18 @@ class Timm(_Encoder):
     trusted_names = r"(timm/)?\w+(\.[\w-]+)?"
     name: str = "timm/resnet50.a1_in1k"
     norm: Literal["original", "group"] = "original"
-    image_size: int | None = None
-    crop: float | None = 0.875
+    image_size: int | Literal["auto"] | None = None
+    crop: float | Literal["auto"] | None = 0.875
     power: float = 1.0
 
     def _needs(self) -> str | None:
-        return f"the image size {self.image_size}" if (self.image_size or 0) > _MAX_IMAGE_SIZE else super()._needs()
+        too_large = isinstance(self.image_size, int) and self.image_size > _MAX_IMAGE_SIZE
+        return f"the image size {self.image_size}" if too_large else super()._needs()
 
 
 class Siglip(_Encoder):
-    kind: Literal["SiglipEncoder"]
-    trusted_names = r"google/siglip[\w-]*"
+    kind: Literal["SiglipEncoder", "ImageTextEncoder"]
+    trusted_names = r"(google/siglip|openai/clip)[\w-]*"
     name: str = "google/siglip2-base-patch16-224"
 
 

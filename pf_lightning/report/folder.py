@@ -25,12 +25,15 @@ def refuse_foreign_files(out: Path, names: Sequence[str]) -> None:
         )
 
 
-def write_files(out: Path, contents: Mapping[str, bytes]) -> None:
+def write_files(out: Path, contents: Mapping[str, bytes], names: Sequence[str]) -> None:
+    """An earlier report's file of one of these `names` is removed if this report has none."""
     # Recorded first, so that a report that was interrupted can be written again.
     digests = {*_ledger(out), *map(_digest, contents.values())}
     write_file(out / _LEDGER, b"\n".join(sorted(digests)))
     for name, content in contents.items():
         write_file(out / name, content)
+    for name in set(names) - contents.keys():
+        (out / name).unlink(missing_ok=True)
 
 
 def _ledger(out: Path) -> list[bytes]:

@@ -11,7 +11,9 @@ import pandas as pd
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
 from pf_lightning.experiments.scores import food_lists
-from pf_lightning.report.comparison import Comparison, Row
+from pf_lightning.report.comparison import Comparison
+from pf_lightning.report.naming import called
+from pf_lightning.report.rows import Row
 
 _CONFUSIONS_SHOWN = 10
 _THUMBNAIL_SIDE = 96
@@ -29,7 +31,7 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Timeline:
-    """A person's first records. `thumbnails` has a data URI for each `image` that could be read."""
+    """A person's first records under the first seed. `thumbnails` has a data URI for each readable `image`."""
 
     row: Row
     person: str
@@ -59,12 +61,12 @@ def timeline(
 ) -> Timeline | None:
     """By default the most accurate row on the most people, and its median person, as a typical case."""
     for block in comparison.blocks:
-        rows = [row for row in block.rows if method in (None, row.method)]
+        rows = called(block.rows, method or "*")
         if rows and person in (None, *block.people):
             row = max(rows, key=lambda row: (len(row.accuracy), row.by_person.mean()))
             if person is None:
                 person = str(row.by_person.sort_values(kind="stable").index[(len(row.by_person) - 1) // 2])
-            records = row.predictions[row.predictions["person"] == person].head(most)
+            records = row.seeds[0][row.seeds[0]["person"] == person].head(most)
             records = records.assign(meal=food_lists(records["predicted_foods"]))
             images = records["image"].unique() if photos else []
             thumbnails = {

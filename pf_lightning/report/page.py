@@ -1,6 +1,6 @@
 """The self-contained HTML page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pf_lightning.core.labels import printable
 from pf_lightning.experiments.figures import line_style
+from pf_lightning.report.columns import percent
 from pf_lightning.report.comparison import Comparison
 from pf_lightning.report.mistakes import confusions, data_uri, timeline
-from pf_lightning.report.table import TEXT_COLUMNS, Table, people_heading, percent
+from pf_lightning.report.table import Best, Table, people_heading
 
 MOST_THUMBNAILS = 600
 MOST_CHARTS = 60
@@ -21,7 +22,7 @@ _CHART_WIDTH = 200
 def render_page(
     comparisons: Sequence[Comparison],
     tables: Sequence[Table],
-    figures: Sequence[bytes],
+    figures: Sequence[Mapping[str, bytes]],
     person: str | None,
     method: str | None,
     photos: bool,
@@ -29,20 +30,21 @@ def render_page(
     environment = Environment(
         loader=PackageLoader("pf_lightning.report", "templates"),
         autoescape=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: printable(value) if type(value) in (str, Best) else value,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     most = max(1, MOST_THUMBNAILS // len(comparisons))
     diaries = [
-        (comparison, table, data_uri(figure, "png"), timeline(comparison, person, method, most, photos))
+        (comparison, table, figure, timeline(comparison, person, method, most, photos))
         for comparison, table, figure in zip(comparisons, tables, figures, strict=True)
     ]
     return environment.get_template("report.html").render(
         diaries=diaries,
         photos=photos,
-        text_columns=len(TEXT_COLUMNS),
+        is_best=lambda cell: isinstance(cell, Best),
+        data_uri=data_uri,
         most_charts=MOST_CHARTS,
         confusions=confusions,
         line_style=line_style,

@@ -16,6 +16,12 @@ class NamedRun(Run):
 
     name: str
 
+    @property
+    def sweep(self) -> str | None:
+        """The name of the sweep's folder, if this is one of its fits."""
+        fits = self.folder.resolve().parent
+        return fits.parent.name if fits.name == "fits" else None
+
     def shares_encoder(self, other: "NamedRun") -> bool | None:
         """None where the two runs do not record their encoders in the same way."""
         for kind in ("feature_space", "encoder_fingerprint"):
@@ -42,6 +48,10 @@ def read_runs(folders: Sequence[Path]) -> tuple[list[NamedRun], list[str]]:
     # With nothing finished, loading says what to do about it.
     runs = [_read(path, names[path]) for path in finished or names]
     return runs, [name for path, name in names.items() if path not in finished]
+
+
+def holds_runs(folder: Path) -> bool:
+    return any(_run_folders(folder))
 
 
 def group_by_diary(runs: Sequence[NamedRun]) -> list[list[NamedRun]]:

@@ -9,7 +9,7 @@ from pytorch_lightning.loggers import WandbLogger
 
 from pf_lightning.experiments.config import parse_fit
 from pf_lightning.experiments.results import Run
-from pf_lightning.experiments.tracking import Tracker, build_loggers
+from pf_lightning.experiments.tracking import Tracker, build_loggers, wandb_folder
 from pf_lightning.sweeps.definition import Sweep
 from pf_lightning.sweeps.ranking import describe_trial
 from pf_lightning.sweeps.space import nested
@@ -17,13 +17,14 @@ from pf_lightning.sweeps.trials import Trial
 
 
 def log_trial(sweep: Sweep, trial: Trial, run: Run, out: Path) -> None:
-    """Whatever the trial's config says, its W&B run is offline, new, and stored in `out`."""
+    """Whatever the trial's config says, its W&B run is offline, new, and stored in `out` or `WANDB_DIR`."""
     config = parse_fit([trial.settings])
     given = config.trainer.logger
     entries: list[Any] = given if isinstance(given, list) else [given]
     for entry, logger in zip(entries, build_loggers(config), strict=False):
         if isinstance(logger, WandbLogger):
-            own = Namespace(name=describe_trial(trial), save_dir=str(out), version=uuid.uuid4().hex[:12], offline=True)
+            place = str(wandb_folder(out))
+            own = Namespace(name=describe_trial(trial), save_dir=place, version=uuid.uuid4().hex[:12], offline=True)
             entry.init_args.update(own)
             entry.dict_kwargs = {
                 "group": sweep.name,

@@ -1,7 +1,6 @@
 """The table that ends a sweep."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,13 +8,14 @@ import pandas as pd
 
 from pf_lightning.files.spreadsheet import csv_text
 from pf_lightning.files.terminal import print_table, say
+from pf_lightning.report.naming import short_value
 from pf_lightning.sweeps.definition import Sweep
 from pf_lightning.sweeps.folder import SweepFolder
 from pf_lightning.sweeps.trials import SEED, Trial
 
 
 def describe_trial(trial: Trial) -> str:
-    parts = [f"{name.rpartition('.')[2]}={_short(value)}" for name, value in _parameters(trial).items()]
+    parts = [f"{name.rpartition('.')[2]}={short_value(value)}" for name, value in _parameters(trial).items()]
     return " ".join([*parts, *([f"seed={trial.settings[SEED[0]]}"] if trial.settings else [])])
 
 
@@ -30,13 +30,11 @@ def report_ranking(sweep: Sweep, trials: Sequence[Trial], folder: SweepFolder) -
     table.insert(0, "rank", table["mean"].round(12).rank(method="min", ascending=not sweep.maximise).astype("Int64"))
     names = list(_parameters(trials[0]))
     say(f"{sweep.metric} in %, mean ± std over seeds, {'highest' if sweep.maximise else 'lowest'} first.")
-    print_table(
-        ["rank", *names, sweep.metric, "seeds"],
-        [
-            ["" if row["failure"] else row["rank"], *(_short(row[name]) for name in names), _score(row), row["seeds"]]
-            for row in table.to_dict("records")
-        ],
-    )
+    rows = [
+        ["" if row["failure"] else row["rank"], *(short_value(row[name]) for name in names), _score(row), row["seeds"]]
+        for row in table.to_dict("records")
+    ]
+    print_table(["rank", *names, sweep.metric, "seeds"], rows)
     for name in names:
         table[name] = table[name].map(lambda value: json.dumps(value) if isinstance(value, dict | list) else value)
     say(f"Ranking: {folder.save_ranking(csv_text(table))}")
@@ -65,11 +63,3 @@ def _score(row: dict[Any, Any]) -> str:
     if row["failure"]:
         return "failed"
     return f"{100 * row['mean']:.2f}" + ("" if pd.isna(row["std"]) else f" ± {100 * row['std']:.2f}")
-
-
-def _short(value: Any) -> str:
-    if isinstance(value, dict):
-        inner = {key: item for key, item in value.items() if key not in ("class_path", "init_args")}
-        parts = [f"{key}: {_short(item)}" for key, item in (inner | value.get("init_args", {})).items()]
-        return " ".join([*([_short(value["class_path"])] if "class_path" in value else []), ", ".join(parts)]).strip()
-    return f"{value:.4g}" if isinstance(value, float) else re.sub(r"^pf_lightning\.\w+\.", "", str(value))

@@ -104,7 +104,7 @@ class Table1:
     def _fit(self, name: str, row: list[str]) -> Run:
         say(f"{name}:", stderr=True)
         data = ["--data.path", str(Path(self.data, "patterns.csv")), "--data.base", str(Path(self.data, "base"))]
-        return run_fit(parse_fit([*data, *row, "--out", str(self.folder / name), "--resume"]))
+        return run_fit(parse_fit([*data, "--name", name, *row, "--out", str(self.folder / name), "--resume"]))
 
 
 def _rules(frozen: Run, training: str) -> list[str]:

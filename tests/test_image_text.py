@@ -1,0 +1,103 @@
+"""CLIP and other image-text models, against transformers' own pipeline on small random ones."""
+
+import shutil
+
+import pytest
+import torch
+import torch.nn.functional as F
+from fitting import read
+from PIL import Image
+from test_hub import FOODS, write_model
+
+from pf_lightning import InputError, Personalizer
+from pf_lightning.cli import main
+from pf_lightning.conformance import check_encoder
+from pf_lightning.core.seeding import seeded
+from pf_lightning.encoders import Embedder, ImageTextEncoder, SiglipEncoder
+
+SIZE = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+    from transformers import CLIPConfig, CLIPImageProcessor, CLIPModel, PreTrainedTokenizerFast
+
+    folder = tmp_path_factory.mktemp("clip")
+    text = SIZE | {"vocab_size": 6, "bos_token_id": 0, "eos_token_id": 5, "pad_token_id": 5}
+    vision = SIZE | {"image_size": 24, "patch_size": 8}
+    with seeded("clip"):
+        config = CLIPConfig(text_config=text, vision_config=vision, projection_dim=12, logit_scale_init_value=3.0)
+        CLIPModel(config).save_pretrained(folder)
+    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(["<", "?", *FOODS, ">"])}, "?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.post_processor = processors.TemplateProcessing("< $A >", special_tokens=[("<", 0), (">", 5)])
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token=">").save_pretrained(folder)
+    colours = {"image_mean": [0.2, 0.4, 0.6], "image_std": [0.3, 0.2, 0.1]}
+    CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=24, **colours).save_pretrained(folder)
+    return folder
+
+
+@torch.no_grad()
+def test_clip_gives_the_scores_of_transformers(clip, plates):
+    from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
+
+    photo, texts = Image.open(next(plates.parent.glob("plates/*"))).resize((96, 64)), [*FOODS, "dal rice"]
+    tokens = AutoTokenizer.from_pretrained(clip)(texts, padding=True, return_tensors="pt")
+    pixels = AutoImageProcessor.from_pretrained(clip)(images=photo, return_tensors="pt")
+    theirs = AutoModel.from_pretrained(clip)(tokens.input_ids, pixels.pixel_values, tokens.attention_mask)
+    embedder = Embedder(encoder := ImageTextEncoder(str(clip), precision="fp32"))
+    feature, names = embedder.embed(photo), embedder.embed_names(texts)
+    torch.testing.assert_close(names, F.normalize(theirs.text_embeds))
+    torch.testing.assert_close(names @ feature / encoder.temperature, theirs.logits_per_image[0], atol=0.05, rtol=0)
+    assert encoder.preprocessing.crop == 0.75 and not any("text" in name for name in encoder.state_dict())
+    check_encoder(encoder)
+
+
+def test_clip_is_named_under_a_shipped_config_trains_and_is_loaded_again(clip, plates, tmp_path):
+    (tmp_path / "foods.txt").write_text("\n".join(FOODS))
+    options = ["--config=personal_open", f"--model.encoder.name={clip}", f"--data.vocabulary={tmp_path / 'foods.txt'}"]
+    options += ["--model.ssl=SupCon", "--model.ssl.width=32", "--model.train_from=last", "--save_encoders=true"]
+    data = [f"--data.path={plates}", "--data.people=synthetic1", "--data.max_records=4"]
+    assert main(["fit", *options, *data, f"--out={tmp_path / 'run'}"]) == 0
+    assert read(tmp_path / "run/predictions.csv").prediction[0] in FOODS
+    before = SiglipEncoder(str(clip)).state_dict()
+    after = SiglipEncoder(str(clip), str(tmp_path / "run/people/0001.encoder.safetensors")).state_dict()
+    moved = {name.split(".")[4] for name in before if ".layers." in name and not before[name].equal(after[name])}
+    assert moved == {"1"}
+    config = ["nearest", {"model.encoder": {"class_path": "ImageTextEncoder", "init_args": {"name": str(clip)}}}]
+    (me := Personalizer(config)).learn(photo := next(plates.parent.glob("plates/*")), "dal")
+    assert Personalizer.load(me.to_bytes(), config).predict(photo) == me.predict(photo)
+
+
+def test_pickled_weights_will_do(clip, tmp_path):
+    from safetensors.torch import load_file
+
+    folder = shutil.copytree(clip, tmp_path / "model")
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    assert (
+        Embedder(ImageTextEncoder(str(folder)))
+        .embed_names(FOODS)
+        .equal(Embedder(ImageTextEncoder(str(clip))).embed_names(FOODS))
+    )
+
+
+def test_a_model_that_cannot_be_run_as_published_is_refused(clip, tmp_path):
+    from transformers import CLIPImageProcessor, CLIPTextConfig, CLIPTextModel
+
+    folder = shutil.copytree(clip, tmp_path / "model")
+    CLIPImageProcessor(size={"shortest_edge": 24}, crop_size=24, rescale_factor=1 / 127).save_pretrained(folder)
+    with pytest.raises(InputError, match="does more to a photo"):
+        ImageTextEncoder(str(folder))
+    CLIPTextModel(CLIPTextConfig(**SIZE, vocab_size=6)).save_pretrained(folder)
+    with pytest.raises(InputError, match="image-text model"):
+        ImageTextEncoder(str(folder))
+
+
+def test_siglip_has_its_own_temperature(tmp_path):
+    from safetensors.torch import load_file, save_file
+
+    file = write_model(tmp_path, 0) / "model.safetensors"
+    save_file(load_file(file) | {"logit_scale": torch.tensor([50.0]).log()}, file, {"format": "pt"})
+    assert SiglipEncoder(str(tmp_path)).temperature == pytest.approx(1 / 50)
