@@ -76,11 +76,7 @@ def test_pickled_weights_will_do(clip, tmp_path):
     folder = shutil.copytree(clip, tmp_path / "model")
     torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()
-    assert (
-        Embedder(ImageTextEncoder(str(folder)))
-        .embed_names(FOODS)
-        .equal(Embedder(ImageTextEncoder(str(clip))).embed_names(FOODS))
-    )
+    assert torch.equal(*(Embedder(ImageTextEncoder(str(own))).embed_names(FOODS) for own in (folder, clip)))
 
 
 def test_a_model_that_cannot_be_run_as_published_is_refused(clip, tmp_path):

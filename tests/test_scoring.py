@@ -65,7 +65,8 @@ def test_repeats_and_unlabelled_records_change_no_figure(tiny_weights, plates, t
     assert padded.pop("accuracy")["25"] == plain.pop("accuracy")["20"]
     assert padded == plain and plain["first_time_calibration_error"] > 0
     run = load_run(tmp_path / "padded")
-    assert step_metrics(run)["accuracy/personal"][25] == person_table(run).accuracy[0] == pytest.approx(plain["final"])
+    logged = step_metrics(run.predictions, run.diagnostics)
+    assert logged["accuracy/personal"][25] == person_table(run).accuracy[0] == pytest.approx(plain["final"])
     row = report(tmp_path / "padded", tmp_path / "report")
     assert (row.people, row.mean_t25) == (1, pytest.approx(100 * plain["final"], abs=1e-3))
 

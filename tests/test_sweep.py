@@ -1,6 +1,8 @@
 import os
 import shutil
 import time
+from concurrent.futures import Future
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +14,7 @@ from wandb_files import offline_runs, read_run, wandb_home  # noqa: F401
 
 from pf_lightning.classifiers import Scores, SlidingWindow
 from pf_lightning.cli import main
+from pf_lightning.experiments import workers
 from pf_lightning.experiments.results import load_run
 from pf_lightning.sweeps import fits as sweeping
 
@@ -84,7 +87,24 @@ def test_a_changed_diary_or_option_is_run_again(sweep, fits, plates):
     assert not Path("out/wandb").exists()
 
 
-def test_failed_trials_leave_the_others_ranked(sweep, monkeypatch, capsys):
+class AtOnce(workers.Workers):
+    """Runs each person as they are handed over."""
+
+    places = 8
+
+    def submit(self, job, tasks):
+        futures = {Future(): task for task in tasks}
+        for future, task in futures.items():
+            future.set_result(workers._run_task(job, task))
+        return futures
+
+    def result(self, future, task):
+        return future.result()
+
+
+@pytest.mark.parametrize("pool", [None, AtOnce()], ids=["in turn", "side by side"])
+def test_failed_trials_leave_the_others_ranked(sweep, monkeypatch, capsys, pool):
+    monkeypatch.setattr("pf_lightning.sweeps.run.workers_for", lambda config: nullcontext(pool))
     predict = SlidingWindow.predict
 
     def breaking(self, query, memory):
@@ -131,8 +151,10 @@ class Meeting(Callback):
             os._exit(1)
 
 
+@pytest.mark.slow
 def test_fits_run_side_by_side_and_give_the_same_ranking(sweep):
     options = [UNLOGGED, "--data.people=synthetic1", "--data.label_share=0.6", "--threads=1", "--seeds", "0", "1"]
+    options += ["--data.max_records=20"]
     assert sweep({K: [2, 3]}, *options, "--out=alone") == 0
     assert sweep({K: [2, 3]}, *options, "--processes=2", "--trainer.callbacks+=test_sweep.Meeting") == 0
     assert ranking()["std"].min() > 0

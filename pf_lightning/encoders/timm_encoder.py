@@ -115,9 +115,8 @@ def _published_input(name: str) -> _Description | None:
         about = timm.models.get_pretrained_cfg(split_revision(name.removeprefix("timm/"))[0])
     if about is None or about.hf_hub_id in PINS:
         return None
-    return _Description(
-        image_size=about.input_size[-1], crop=None if about.crop_mode == "squash" else min(about.crop_pct, 1.0)
-    )
+    crop = None if about.crop_mode == "squash" else min(about.crop_pct, 1.0)
+    return _Description(image_size=about.input_size[-1], crop=crop)
 
 
 def build_network(name: str, image_size: int, norm: Norm, pretrained: bool) -> tuple[nn.Module, str | None]:
