@@ -27,6 +27,8 @@ def test_times_come_from_exif_with_their_offset(study, tmp_path):
     assert times == ["2024-05-06T12:01:02-03:30", "2024-05-06T12:01:02", None, None]
     assert all(study.suggest(meal)[0].label == "peas" for meal in study.meals("cy"))
     assert taken_at(b"no photo") is None
+    study.answer_all(study.meals("cy"), "peas", "typed")
+    assert len(study.personalizer("cy").records()) == 4
 
 
 def test_a_personalizer_and_predict_use_exif_when_given_no_time(tmp_path):
@@ -55,9 +57,10 @@ def test_copies_are_kept_and_adding_again_takes_only_what_is_new(study, tmp_path
     Image.open(ann / "0-peas.jpg").save(ann / "8-near.jpg", quality=60)
     write_photo(ann / "week 2/0-peas.jpg", "peas")
     (ann / "broken.jpg").write_bytes((ann / "0-peas.jpg").read_bytes()[:900])
+    (ann / "raw.dng").touch(), (ann / "Thumbs.db").touch()
     added = study.add(tmp_path / "photos")
     assert (added.new, added.known) == (3, 12)
-    assert len(added.skipped) == 1 and "broken.jpg" in added.skipped[0]
+    assert len(added.skipped) == 2 and "broken.jpg" in added.skipped[0] and added.skipped[1].endswith(": ann/raw.dng")
     before = study.meals()
     assert study.add(tmp_path / "photos").new == study.add(ann).new == 0
     assert study.meals() == before and said(study) == {"ann/0": ("peas", "typed")}
@@ -147,3 +150,11 @@ def test_the_method_is_personal_open_and_the_study_remembers_it(tmp_path, monkey
     assert all(read(tmp_path / "c.csv")["suggestion"])
     with Study("s.db") as study:
         assert study.database.method().method == "personal_open"
+
+
+@pytest.mark.pretrained
+def test_the_demo_opens_a_review_of_drawn_plates(tmp_path, monkeypatch):
+    served = []
+    monkeypatch.setattr("pf_lightning.study.server.serve", lambda review, *_: served.append(review.progress()))
+    assert main(["study", "demo", str(tmp_path / "plates.db")]) == 0
+    assert 0 < served[0].likely_wrong < served[0].unreviewed < served[0].photos

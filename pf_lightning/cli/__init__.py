@@ -28,7 +28,7 @@ COMMANDS = {
 INTERRUPTED = 130
 _PLAIN_SETTINGS = (
     "config|out|resume|overwrite|processes|threads|ray_address|log_photos|seeds|count|short_records|"
-    "baseline|names|rows|columns|method|person|classifier|weights|community|restore_withdrawn|port"
+    "baseline|names|rows|columns|method|person|classifier|weights|community|port"
 )
 _SETTING = re.compile(rf"`((?:data|model|trainer)\.[\w.]+|{_PLAIN_SETTINGS})`")
 

@@ -19,6 +19,11 @@ def list_photos(folder: str | Path) -> list[Path]:
     return list(_walk(_existing(folder), frozenset()))
 
 
+def list_other_files(folder: str | Path) -> list[Path]:
+    """The files of other kinds, which `list_photos` leaves out."""
+    return list(_walk(_existing(folder), frozenset(), photos=False))
+
+
 def list_collection(folder: str | Path) -> dict[str, list[Path]]:
     """Each class's photo files, sorted. Folders that spell one food differently are one class."""
     root = _class_root(_existing(folder))
@@ -73,13 +78,13 @@ def _folders(folder: Path) -> list[Path]:
     return [path for path in _children(folder) if not _is_photo(path) and path.is_dir()]
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+def _walk(folder: Path, above: frozenset[Path], photos: bool = True) -> Iterator[Path]:
     if (real := folder.resolve()) in above:  # a link back up the tree
         return
     for path in _children(folder):
         if path.is_dir():
-            yield from _walk(path, above | {real})
-        elif _is_photo(path):
+            yield from _walk(path, above | {real}, photos)
+        elif _is_photo(path) == photos:
             yield path
 
 

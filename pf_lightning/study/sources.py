@@ -10,7 +10,7 @@ from typing import cast, get_args
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
-from pf_lightning.data.collections import list_photos
+from pf_lightning.data.collections import list_other_files, list_photos
 from pf_lightning.data.columns import column_key
 from pf_lightning.data.diary import RowPhotos
 from pf_lightning.data.entries import Entry
@@ -22,8 +22,10 @@ from pf_lightning.data.people import choose_people, natural_order, person_name, 
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.sheets import TABLE_SUFFIXES, read_sheets
 from pf_lightning.data.tables import Row, find_header
-from pf_lightning.files.terminal import listed
+from pf_lightning.files.terminal import counted, listed
 from pf_lightning.study.meals import Origin, StudyMeal
+
+_NEVER_MEALS = (*TABLE_SUFFIXES, ".txt", ".yaml", ".json", ".db", ".ini", ".aae", ".xmp")
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,13 @@ def read_folder(folder: Path, person: str | None, options: DataOptions) -> list[
     paths = sorted((path for path in paths if owners[path] in chosen), key=lambda path: natural_order(str(path)))
     photos = inspect_photos(paths)
     return [_arrival(owners[path], photos[path], (path, 0), path.name) for path in paths]
+
+
+def passed_over(folder: Path) -> list[str]:
+    """A line on the files that may show a meal but have no photo's name, such as films and raw files."""
+    others = (path for path in list_other_files(folder) if path.suffix.lower() not in _NEVER_MEALS)
+    names = [_text(str(path.relative_to(folder))) for path in others]
+    return [f"{counted(len(names), 'file')} not in a photo format that can be read: {listed(names)}"] if names else []
 
 
 def read_meals(people: Mapping[str, Sequence[Entry]], options: DataOptions, problems: Problems) -> Iterator[Arrival]:

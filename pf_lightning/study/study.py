@@ -36,7 +36,7 @@ from pf_lightning.study.method import change_method
 from pf_lightning.study.names import Names
 from pf_lightning.study.predictor import Predictor, load_method
 from pf_lightning.study.sheet import Edit, read_sheet, table_of
-from pf_lightning.study.sources import Arrival, holds_tables, read_folder, read_meals
+from pf_lightning.study.sources import Arrival, holds_tables, passed_over, read_folder, read_meals
 
 Person = str | int
 
@@ -110,7 +110,8 @@ class Study:
             raise InputError(f"{path}: no such folder or file")
         if path.is_dir() and not holds_tables(path):
             name = name or next((one for one in self.people() if one == person_name(path.resolve().name)), None)
-            return self._take([], read_folder(path, name, data), data, overwrite, restore_withdrawn)
+            added = self._take([], read_folder(path, name, data), data, overwrite, restore_withdrawn)
+            return replace(added, skipped=added.skipped + passed_over(path))
         sheet = read_sheet(path, self.table, data, problems) if path.is_file() else None
         edits, people = sheet or ([], read_people(path, data, problems, required=["image"]))
         if name and len(people) > 1:
