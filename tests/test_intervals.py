@@ -35,7 +35,7 @@ def test_the_interval_holds_the_truth_about_95_times_in_100(of_people, of_seeds,
 def test_missing_people_equal_scores_and_one_person():
     scores = np.random.default_rng(0).random((5, 3))
     assert estimate(np.vstack([scores, np.full(3, np.nan)])) == estimate(scores)
-    assert estimate(scores[:, :1], scores[:, :1]).p == 1
+    assert estimate(np.full((5, 3), 0.1), np.full((5, 1), 0.1)).p == 1
     assert np.isnan(estimate(scores[:1]).margin) and np.isnan(estimate(scores[:1], scores[:1]).p)
 
 

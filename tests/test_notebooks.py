@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,6 +25,8 @@ def test_a_notebook_draws_its_pictures_and_leaves_no_files(path, tmp_path, monke
     monkeypatch.setenv("PF_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.delenv("MPLBACKEND", raising=False)
     notebook = nbformat.read(path, as_version=4)
+    if "pdflatex" in path.read_text("utf-8") and not (shutil.which("pdflatex") and shutil.which("pdftoppm")):
+        pytest.skip("needs pdflatex and pdftoppm")
     # The kernel is reached through socket files, so it opens no port.
     with TemporaryDirectory() as sockets:
         config = Config(KernelManager={"transport": "ipc", "ip": f"{sockets}/kernel"})

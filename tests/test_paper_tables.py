@@ -75,6 +75,12 @@ def test_any_run_or_folder_is_a_baseline_and_the_tests_are_corrected(tmp_path, t
         assert list(report("--baseline", name).table["difference"].dropna()) == pytest.approx([125 / 3] * 2, 1e-4)
 
 
+def test_two_people_with_the_same_gain_are_no_finding(tmp_path, report):
+    make_run(tmp_path / "one", {"1nn": {"a": "000", "b": "010"}, "spc": {"a": "001", "b": "011"}})
+    result = report()
+    assert np.isnan(result.row("spc", "one").p) and "| +33.3 |" in result.markdown and "no interval" in result.latex
+
+
 def test_users_choose_names_rows_and_columns(tmp_path, report):
     make_run(tmp_path / "frozen", {"1nn": NEAREST, "spc": BETTER, "ncm": BEST})
     trained(tmp_path / "mine", BEST, methods=["window"])
@@ -110,9 +116,9 @@ def compiled(report_folder, style=""):
     """The pages of a paper with the report's table and figure. It fails if anything sticks out."""
     if not shutil.which("pdflatex"):
         pytest.skip("needs pdflatex")
-    body = r"\input{table}\begin{figure}\includegraphics[width=\linewidth]{figure3.pdf}\end{figure}"
+    body = r"\input{table}\includegraphics[width=.9\linewidth,height=.9\textheight,keepaspectratio]{figure3.pdf}"
     preamble = rf"\documentclass[{style}]{{article}}\usepackage{{booktabs,graphicx}}"
-    (report_folder / "paper.tex").write_text(rf"{preamble}\begin{{document}}Text.{body}\end{{document}}")
+    (report_folder / "paper.tex").write_text(rf"{preamble}\begin{{document}}{body}\end{{document}}")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", "paper"]
     done = subprocess.run(command, cwd=report_folder, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0 and not re.search("Overfull|too large", done.stdout), done.stdout
@@ -123,11 +129,11 @@ def compiled(report_folder, style=""):
 @pytest.mark.parametrize("style", ["onecolumn", "twocolumn"])
 def test_a_long_wide_table_with_odd_names_compiles_within_its_pages(tmp_path, style):
     make_run(tmp_path / "frozen", {"1nn": NEAREST, r"[*]_$#&%{~^\input{x}<>| crème": BETTER})
-    for number in range(12):
+    for number in range(20):
         people = dict(list(BEST.items())[: 3 - number % 2])
         methods, name = ("1nn", "spc++", "window", "window+spc"), "a_config_with_a_long_name+reduced"
         trained(tmp_path / str(number), people, name, settings={"model.ssl.lr": number / 7}, methods=methods)
     assert main(["report", str(tmp_path), f"--out={tmp_path / 'out'}"]) == 0
     latex = (tmp_path / "out/table.tex").read_text()
-    assert latex.count("continued") >= 1 and latex.count("window+spc &") == 12
+    assert latex.count("continued") >= 1 and latex.count("window+spc &") == 20
     assert compiled(tmp_path / "out", style) >= 2

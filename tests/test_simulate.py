@@ -1,11 +1,14 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from PIL import Image
 from reading import read_diary
+from test_paper_tables import compiled
 
 from pf_lightning.cli import main
 from pf_lightning.data.collections import read_collection
@@ -35,6 +38,20 @@ def benchmark(simulate, photos, tmp_path_factory):
     out = tmp_path_factory.mktemp("benchmark")
     assert simulate(photos, out) == 0
     return out
+
+
+@pytest.mark.slow
+def test_make_table1_runs_on_it_and_compiles(benchmark, tiny_weights, tmp_path):
+    (mine := tmp_path / "mine.yaml").write_text("model: {ssl: {class_path: SupCon}, batch_size: 4}")
+    this_python = ["--old-file=.venv/.installed", f"PF={sys.executable} -m pf_lightning"]
+    variables = [f"DATA={benchmark}", f"ENCODER={tiny_weights}", "SETTING=reduced", "PEOPLE=2", f"ROWS={mine}"]
+    command = ["make", *this_python, "table1", *variables, f"OUT={tmp_path}"]
+    subprocess.run(command, cwd=Path(__file__).parents[1], check=True)
+    table = pd.read_csv(tmp_path / "report/table.csv")
+    assert table.groupby("people").size().to_dict() == {3: 9, 2: 1 + 7 * 4 + 1}
+    assert table["mean_t16"].between(1, 99).all() and table["difference"].count() == len(table) - 2
+    assert list(table.query("run == 'simsiam-dil'")["method"]) == ["1nn", "spc++", "window", "window+spc"]
+    assert compiled(tmp_path / "report") >= 1 and "continued" not in (tmp_path / "report/table.tex").read_text()
 
 
 def contents(folder):

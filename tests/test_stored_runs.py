@@ -134,9 +134,7 @@ def test_a_run_of_format_1_that_scored_a_copy_is_compared_without_it(stored):
     file = Path("other/predictions.csv")
     file.write_bytes(file.read_bytes().replace(b"a,1,007,,0,,1,0", b"a,1,007,,0,,1,1"))
     assert main(["report", "finished", "other", "--out", "page"]) == 0
-    assert list(pd.read_csv("page/table.csv").query("method == '1nn'").mean_t6.round(1)) == [
-        73.3
-    ]  # The two are now alike.
+    assert list(pd.read_csv("page/table.csv").query("method == '1nn'").mean_t6.round(1)) == [73.3]
 
 
 def test_a_failed_person_of_format_1_counts_in_final(stored):

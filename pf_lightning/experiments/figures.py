@@ -25,6 +25,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _DASHES = ((), (5, 2), (1, 1.5), (6, 2, 1, 2))
 _MARKERS = "os^Dv"
 _MARKS = 4
+_MOST_BANDS = 12
 _LONGEST_LABEL = 44
 _LEGEND_LINE_INCHES = 0.21
 _LEGEND: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": 9}
@@ -137,10 +138,12 @@ def draw_accuracy(axes: "Axes", panel: Panel) -> None:
             "markersize": 5,
         }
         (line,) = axes.plot(mean, color=colour, dashes=dashes, linewidth=1.5, **marks)
-        axes.fill_between(mean.index, mean - half, mean + half, color=colour, alpha=opacity, linewidth=0)
+        if len(panel.series) <= _MOST_BANDS and np.isfinite(half).any():
+            axes.fill_between(mean.index, mean - half, mean + half, color=colour, alpha=opacity, linewidth=0)
+            banded = True
         # Summed as the table sums it, so that a tie rounds the same way.
         entries.append((100 * accuracy.iloc[-1].dropna().mean(), line, series.label))
-        longest, banded = max(longest, len(mean)), banded or bool(np.isfinite(half).any())
+        longest = max(longest, len(mean))
     for index, (label, ceiling) in enumerate(_ceilings(panel.series).items()):
         (line,) = axes.plot(ceiling, color="#444444", dashes=_DASHES[1 + index % 3], linewidth=1)
         entries.append((ceiling.iloc[-1], line, label))

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Scores = NDArray[np.float64]
 """(..., people, seeds). A person with no score is NaN under every seed."""
 
+_DIGITS = 12  # Beyond these, equal scores differ by rounding, which a test would take for a finding.
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -29,9 +31,9 @@ def estimate(scores: Scores, baseline: Scores | None = None) -> Estimate:
     """
     from scipy.special import stdtr, stdtrit  # Slow to import.
 
-    each = scores.mean(-1) - (0 if baseline is None else baseline.mean(-1))
+    each = (scores.mean(-1) - (0 if baseline is None else baseline.mean(-1))).round(_DIGITS)
     people = np.isfinite(each).sum(-1)
-    mean = np.nansum(each, -1) / people
+    mean = (np.nansum(each, -1) / people).round(_DIGITS)
     terms = [(np.nansum((each - mean[..., None]) ** 2, -1) / (people - 1) / people, people - 1)]
     for side in (scores, baseline):
         if side is not None and side.shape[-1] > 1:

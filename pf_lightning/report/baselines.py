@@ -13,11 +13,15 @@ from pf_lightning.report.naming import called
 from pf_lightning.report.rows import Row
 
 DEFAULT_BASELINE = "1nn"
+_NO_SPREAD = 1e-9
 
 
 @dataclass(frozen=True)
 class Difference:
-    """From the baseline, for each shared person at the last record that both scored. One person gives only a mean."""
+    """From the baseline, for each shared person at the last record that both scored.
+
+    It has only a mean where there is no spread to judge that by: one person, or several with the very same gain.
+    """
 
     baseline: Row
     mean: float
@@ -26,13 +30,19 @@ class Difference:
     p: float
     people: int
 
+    @property
+    def is_tested(self) -> bool:
+        return not np.isnan(self.p)
+
     @classmethod
     def of(cls, row: Row, baseline: Row) -> "Difference":
         shared = (row.accuracy - baseline.accuracy).dropna(axis=1, how="all")
         places = [(curve.last_valid_index(), person) for person, curve in shared.items()]
         gap = estimate(*(np.array([[seed.at[at] for seed in one.curves] for at in places]) for one in (row, baseline)))
-        mean, half = float(gap.mean), float(gap.margin)
-        return cls(baseline, mean, mean - half, mean + half, float(gap.p), len(places))
+        mean, half, p = map(float, (gap.mean, gap.margin, gap.p))
+        if mean and half < _NO_SPREAD:
+            half = p = np.nan
+        return cls(baseline, mean, mean - half, mean + half, p, len(places))
 
 
 def find_baselines(rows: Sequence[Row], wanted: str | None) -> list[Row]:

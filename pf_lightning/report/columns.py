@@ -103,7 +103,7 @@ def _difference(comparison: Comparison) -> Column:
     def cell(row: Row) -> str:
         if (gap := comparison.differences.get(row)) is None:
             return "baseline" if row in comparison.baselines else NOTHING
-        interval = f" [{100 * gap.low:+z.1f}, {100 * gap.high:+z.1f}]" if gap.people > 1 else ""
+        interval = f" [{100 * gap.low:+z.1f}, {100 * gap.high:+z.1f}]" if gap.is_tested else ""
         return f"{100 * gap.mean:+z.1f}{interval}{_count(gap.people, row)}"
 
     over = "the people they share" + (" and over seeds" if _has_seeds(comparison) else "")

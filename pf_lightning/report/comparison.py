@@ -1,6 +1,5 @@
 """The rows on one diary, set against each other."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,9 +21,10 @@ class Block:
     @property
     def labels(self) -> list[str]:
         """The rows' names in a legend."""
-        uses = Counter(row.method for row in self.rows)
-        alone = max(uses.values()) == 1 and len({row.run.summary.encoder for row in self.rows}) == 1
-        return [row.method if alone else row.label for row in self.rows]
+        methods, names = [row.method for row in self.rows], [row.name for row in self.rows]
+        if len(set(methods)) == len(methods) and len({row.run.summary.encoder for row in self.rows}) == 1:
+            return methods
+        return names if len(set(names)) == len(names) else [row.label for row in self.rows]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Comparison:
     @cached_property
     def p_values(self) -> dict[Row, float]:
         """Corrected for their number."""
-        tested = {row: gap.p for row, gap in self.differences.items() if gap.people > 1}
+        tested = {row: gap.p for row, gap in self.differences.items() if gap.is_tested}
         return dict(zip(tested, holm(list(tested.values())), strict=True)) if tested else {}
 
     @cached_property

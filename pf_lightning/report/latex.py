@@ -1,5 +1,6 @@
 """A table's first grid as floats that each fit a paper's page."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
@@ -21,21 +22,23 @@ _ESCAPES = str.maketrans(
         "–": "--",
     }
 )
-# In characters and lines, for the narrow page of the article class at 10 points.
-_CELL_WIDTH, _NOTE_WIDTH, _PAGE_LINES = 34, 80, 44
+# In characters and lines. A float this long is shrunk by up to a fifth on the small page of the article class.
+_CELL_WIDTH, _NOTE_WIDTH, _PAGE_LINES = 34, 90, 66
+_FIT_HEIGHT = r"\resizebox*{!}{\ifdim\totalheight>.93\textheight.93\textheight\else\totalheight\fi}"
+_FIT_WIDTH = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+_MINUS = re.compile(r"(?<!\w)\{-\}(?=\d)")
 
 Lines = tuple[str, int]
 """Some LaTeX, and how many lines it takes."""
 
 
 def as_latex(table: Table) -> str:
-    """A table that is too wide is shrunk, and one that is too long goes on in another float."""
+    """A table that is too large is shrunk, and one that is much too long goes on in another float."""
     grid = table.grids[0]
-    notes = [*table.cautions, *grid.footnotes]
-    parts = [(True, *lines) for lines in _body(grid)]
-    parts += [(False, rf"{_escaped(note)}\par", 1 + len(note) // _NOTE_WIDTH) for note in notes]
+    parts: list[tuple[bool, str, float]] = [(True, *lines) for lines in _body(grid)]
+    parts += [(False, _escaped(note), len(note) / _NOTE_WIDTH) for note in (*table.cautions, *grid.footnotes)]
     pages: list[tuple[list[str], list[str]]] = []
-    room = 0
+    room = 0.0
     for is_row, text, height in parts:
         if height > room:
             pages.append(([], []))
@@ -47,13 +50,14 @@ def as_latex(table: Table) -> str:
 
 
 def _float(caption: str, grid: Grid, rows: Sequence[str], notes: Sequence[str]) -> Iterator[str]:
-    yield from (r"\begin{table*}[tp]", rf"\caption{{{_escaped(caption)}}}", r"\smallskip\centering\footnotesize")
+    yield from (r"\begin{table*}[tp]", rf"\caption{{{_escaped(caption)}}}", r"\smallskip\centering")
+    yield _FIT_HEIGHT + r"{\begin{minipage}{\linewidth}\centering\footnotesize\setlength{\tabcolsep}{4pt}"
     if rows:
-        yield r"\setlength{\tabcolsep}{4pt}\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+        yield _FIT_WIDTH + "{%"
         yield rf"\begin{{tabular}}{{{''.join('l' if column.is_text else 'r' for column in grid.columns)}}}"
         yield from (r"\toprule", " & ".join(map(_escaped, grid.header)) + r" \\", r"\midrule")
         yield from (rows[0].removeprefix("\\midrule\n"), *rows[1:], r"\bottomrule", r"\end{tabular}}")
-    yield from (r"\par\smallskip\raggedright", *notes, r"\end{table*}")
+    yield from (r"\par\smallskip\scriptsize\raggedright", *notes, r"\end{minipage}}", r"\end{table*}")
 
 
 def _body(grid: Grid) -> Iterator[Lines]:
@@ -76,4 +80,4 @@ def _cell(text: str) -> Lines:
 
 
 def _escaped(text: str) -> str:
-    return printable(text).translate(_ESCAPES)
+    return _MINUS.sub("$-$", printable(text).translate(_ESCAPES))

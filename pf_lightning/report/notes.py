@@ -61,8 +61,8 @@ def baseline_notes(comparison: Comparison) -> list[str]:
         "was given other labels": [row for row, other in pairs if row.run.summary.feedback != other.summary.feedback],
     }.items():
         notes += [f"{_names(rows)}: the baseline {what}, and the difference includes that."] * bool(rows)
-    if any(gap.people == 1 for gap in comparison.differences.values()):
-        notes.append("A difference on one person has no interval.")
+    if not all(gap.is_tested for gap in comparison.differences.values()):
+        notes.append("A difference on one person, or the very same on each, has no interval.")
     return notes
 
 

@@ -10,6 +10,8 @@ from pf_lightning.report.columns import COUNTS, FIGURES, GAP_FIGURES, Column, co
 from pf_lightning.report.comparison import Block, Comparison
 from pf_lightning.report.notes import baseline_notes, cautions, run_notes
 
+_NAMES = ("method", "run")
+
 
 class Best(str):
     """A cell with the highest value of its column, among the rows on the same people."""
@@ -54,14 +56,14 @@ def build_table(comparison: Comparison, notes: Sequence[str], chosen: Sequence[s
         if len(cells := set(map(columns_for(key, comparison)[0].cell, rows))) == 1:
             same[key] = cells.pop()
     if not keys:
-        keys = [key for key in ("method", "run", "candidates", *COUNTS, "steps") if key not in same]
+        keys = [key for key in (*_NAMES, "candidates", "seeds", "steps") if key not in same]
         keys += ["difference"] * bool(comparison.differences) + ["p"] * bool(comparison.p_values)
     footnotes = run_notes(rows) + (baseline_notes(comparison) if not chosen or {"difference", "p"} & {*keys} else [])
     if facts := [f"{key}: {value}" for key, value in same.items() if key not in (*keys, "run")]:
         footnotes.insert(0, f"In every row, {'; '.join(facts)}.")
     grids = [_grid("", [column for key in keys for column in columns_for(key, comparison)], comparison, footnotes)]
 
-    names = [columns_for(key, comparison)[0] for key in ("method", "run") if key not in same]
+    names = [columns_for(key, comparison)[0] for key in [key for key in keys if key in _NAMES] or _NAMES]
     left_out = {*keys, "final", *(() if comparison.several_foods else MEAL_FIGURES)}
     unit = "days" if all(GAP_FIGURES["days"].keys() & row.figures.keys() for row in rows) else "photos"
     for caption, figures in {

@@ -60,7 +60,10 @@ class Table1:
         )
         with claim(self.folder, "table1", marker=None):
             runs = self._runs(options)
-            write_report([run.folder for run in runs], self.folder / "report", note)
+            # A training's rules carry its name, which the table has in a column of its own.
+            methods = {method for run in runs for method in run.summary.methods}
+            names = {method: rule for method in methods if (rule := method.rpartition(" ")[2]) in _RULES}
+            write_report([run.folder for run in runs], self.folder / "report", note, names=names)
         return runs
 
     def _runs(self, options: Sequence[str]) -> list[Run]:
@@ -76,13 +79,13 @@ class Table1:
         frozen = self._fit("frozen", ["--config", "frozen_baselines", *self._encoder(), *tuning, *options])
         people = ["--data.people", json.dumps(list(frozen.summary.diary.patterns)[: self.people])]
         few = f"-first{self.people}" if self.people else ""
-        runs = [frozen, *(self._fit(name + few, [*row, *people, *options]) for name, row in self._trainings(frozen))]
+        runs = [frozen, *(self._fit(name, [*row, *people, *options], few) for name, row in self._trainings(frozen))]
         for name, config in zip(names, self.rows, strict=True):
             own_encoder = any(key.startswith("model.encoder") for key in read_config(config))
             row = ["--config", config, *tuning, *([] if own_encoder else self._encoder())]
             if trains[config]:
-                name, row = name + few, [*self._reduction(), *row, *people]
-            runs.append(self._fit(f"extra-{name}", [*row, *options]))
+                row = [*self._reduction(), *row, *people]
+            runs.append(self._fit(f"extra-{name}", [*row, f"--name={name}", *options], few * trains[config]))
         return runs
 
     def _trainings(self, frozen: Run) -> Iterator[tuple[str, list[str]]]:
@@ -101,10 +104,11 @@ class Table1:
         is_file = Path(self.encoder).is_file() or Path(self.encoder).suffix in (".ckpt", ".safetensors", ".pt", ".pth")
         return [f"--model.encoder.{'weights' if is_file else 'name'}", self.encoder]
 
-    def _fit(self, name: str, row: list[str]) -> Run:
+    def _fit(self, name: str, row: list[str], suffix: str = "") -> Run:
         say(f"{name}:", stderr=True)
         data = ["--data.path", str(Path(self.data, "patterns.csv")), "--data.base", str(Path(self.data, "base"))]
-        return run_fit(parse_fit([*data, "--name", name, *row, "--out", str(self.folder / name), "--resume"]))
+        out = self.folder / (name + suffix)
+        return run_fit(parse_fit([*data, "--name", name, *row, f"--out={out}", "--resume"]))
 
 
 def _rules(frozen: Run, training: str) -> list[str]:
