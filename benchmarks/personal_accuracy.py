@@ -24,7 +24,7 @@ from pf_lightning.data.options import DataOptions
 from pf_lightning.data.vocabulary import common_names, read_food_list, shipped_food_list
 from pf_lightning.encoders import Embedder
 from pf_lightning.experiments.config import instantiate, parse_fit
-from pf_lightning.experiments.results import load_run
+from pf_lightning.experiments.results import Run, load_run
 from pf_lightning.experiments.scores import method_figures
 from pf_lightning.files.terminal import print_table
 from pf_lightning.learning.calibration import choose_patterns, examples_of
@@ -64,18 +64,29 @@ def streams_of(data: Path, people: str, config: str) -> list[Stream]:
     return [Stream.of(pattern, embedder_of(config)) for pattern in patterns]
 
 
+def read_table(diary: Path) -> pd.DataFrame:
+    """With full paths, so that it can be saved anywhere."""
+    table = pd.read_csv(diary, dtype=str, keep_default_na=False)
+    return table.assign(image=[str(diary.resolve().parent / image) for image in table["image"]])
+
+
+def fitted(config: str, diary: pd.DataFrame, *options: str, community: pd.DataFrame | None = None) -> Run:
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
+        for option, table in (("path", diary), ("community", community)):
+            if table is not None:
+                table.to_csv(file := Path(folder, f"{option}.csv"), index=False)
+                options += (f"--data.{option}={file}",)
+        if main(["fit", f"--config={config}", f"--out={Path(folder, 'run')}", *options]):
+            sys.exit(1)
+        return load_run(Path(folder, "run"))
+
+
 def row(config: str, diary: Path, *options: str, labels: str = "own") -> list[str]:
     """One `fit`, with the diary's labels spelt in one of the ways of `LABELS`."""
-    table = pd.read_csv(diary, dtype=str, keep_default_na=False)
+    table = read_table(diary)
     spelling = LABELS[labels](table["label"])
-    meant, table["label"] = dict(zip(spelling, table["label"], strict=True)), spelling
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(spelt := Path(folder, diary.name), index=False)
-        paths = [f"--data.path={spelt}", f"--data.root={diary.parent}", f"--out={Path(folder, 'run')}"]
-        with redirect_stdout(sys.stderr):
-            if main(["fit", f"--config={config}", *paths, *options]):
-                sys.exit(1)
-        run = load_run(Path(folder, "run"))
+    meant = dict(zip(spelling, table["label"], strict=True))
+    run = fitted(config, table.assign(label=spelling), *options)
     (ours,), rows = run.summary.methods.values(), run.predictions
     if labels != "own":  # A new food that is named rightly, though not in the person's words, counts as right.
         key = shipped_food_list().key

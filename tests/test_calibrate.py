@@ -4,9 +4,9 @@ from personal_parts import FOODS, NameReader, accuracy, prepared, random_foods, 
 
 from pf_lightning.classifiers import Context
 from pf_lightning.classifiers.personal.fitting import fit_scorers
-from pf_lightning.classifiers.personal.scoring import Weights
+from pf_lightning.classifiers.personal.scoring import REVISED_KINDS, Weights
 from pf_lightning.cli import main
-from pf_lightning.learning import calibration
+from pf_lightning.learning import calibration, revising
 from pf_lightning.simulation.plates import write_plates_diary
 
 
@@ -97,3 +97,17 @@ def test_meals_fit_their_own_scorers_and_leave_the_others(tiny_weights, tmp_path
     assert main(["calibrate", str(diary), *options]) == 0
     own, shipped = Weights.load(tmp_path / "w.json").scorers, Weights.shipped().scorers
     assert {kind for kind in own if not own[kind].bias.equal(shipped[kind].bias)} == {"present", "new"}
+
+
+def test_six_people_fit_the_trust_in_a_community_and_can_leave_the_rest(tiny_weights, tmp_path, monkeypatch):
+    monkeypatch.setattr(revising, "_FEWEST_PEOPLE", 6)
+    diary = write_plates_diary(tmp_path, people=6, records=30)
+    options = ["--config=personal_resnet50", f"--model.encoder.weights={tiny_weights}", f"--out={tmp_path / 'w.json'}"]
+    assert main(["calibrate", str(diary), *options, "--only_community"]) == 0
+    own, shipped = Weights.load(tmp_path / "w.json").scorers, Weights.shipped().scorers
+    assert {kind for kind in own if not own[kind].bias.equal(shipped[kind].bias)} == set(REVISED_KINDS)
+
+
+def test_too_few_people_for_a_community_are_refused(calibrate, tmp_path, capsys):
+    assert calibrate(tmp_path / "weights.json", "--only_community") == 2
+    assert "at least 6 people" in capsys.readouterr().err

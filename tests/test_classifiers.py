@@ -24,6 +24,7 @@ from pf_lightning.classifiers import (
     SPCPlusPlus,
 )
 from pf_lightning.core.memory import Memory
+from pf_lightning.data.vocabulary import FoodList
 from pf_lightning.encoders import Embedder
 from pf_lightning.learning.tuning import mean_accuracy, tune
 
@@ -156,6 +157,17 @@ def test_tuning_improves_defaults_and_keeps_the_users_settings(tiny_encoder):
     assert mean_accuracy(window, people) > before
     assert window.base.gamma == 0.5 and "base.gamma" not in chosen
     assert chosen["base.weight"] == window.base.weight
+
+
+def test_tuning_takes_a_listed_foods_names_for_one_food(tiny_encoder):
+    plain = stream(6, noise=2.0)
+    mixed = Stream(plain.features, [label + " again" * (t % 2) for t, label in enumerate(plain.labels)], plain.times)
+    foods = FoodList(tuple((f"food {n}{ending}", str(n)) for n in range(6) for ending in ("", " again")))
+
+    def tuned(people, vocabulary):
+        return tune(SVMIL(), Context(Embedder(tiny_encoder), vocabulary=vocabulary), [people])
+
+    assert tuned(mixed, foods) == tuned(plain, None) != tuned(mixed, None)
 
 
 @pytest.mark.parametrize("records", [5, 600, 601])

@@ -1,6 +1,6 @@
 """Describe a diary, or list its problems, without running anything. It takes the options of `fit`."""
 
-from pf_lightning.data.description import PERSON_COLUMNS, describe_diary, describe_people, describe_reading
+from pf_lightning.data.description import PERSON_COLUMNS, describe_diary, describe_people, describe_sources
 from pf_lightning.data.options import DataOptions
 from pf_lightning.data.sources import Sources
 from pf_lightning.files.terminal import print_table, say
@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> int:
         with_demo_diary(DataOptions(**options.data.as_dict() | {"path": options.diary or options.data.path}))
     )
     _ = sources.prior  # Reads the other data that `fit` would, and refuses leaks between them.
-    say(f"{describe_reading(sources.diary)}\n")
+    say("\n".join([*describe_sources(sources), ""]))
     print_table(PERSON_COLUMNS, describe_people(sources.diary))
     say("\n".join(["", *describe_diary(sources.diary, sources.options.all_problems)]))
     return 0

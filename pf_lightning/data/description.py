@@ -13,6 +13,7 @@ from rapidfuzz.distance import OSA
 from pf_lightning.core.labels import food_key, printable
 from pf_lightning.data.columns import column_key
 from pf_lightning.data.records import Diary, Record
+from pf_lightning.data.sources import Sources
 from pf_lightning.files.terminal import counted, listed
 
 PERSON_COLUMNS = ("person", "records", "foods", "repeated photos", "ordered by", "ceiling")
@@ -24,6 +25,12 @@ _MOST_SLIPS = 2
 def describe_reading(diary: Diary) -> str:
     """One line: whom the diary holds, and what ordered their records."""
     return reading_line(diary.path, diary.ordered_by, diary.person_column)
+
+
+def describe_sources(sources: Sources) -> list[str]:
+    """Such a line for each diary that a run reads."""
+    lines = [describe_reading(diary) for diary in (sources.diary, sources.tuning) if diary]
+    return lines + [f"The community, {describe_reading(diary)}" for diary in sources.community]
 
 
 def reading_line(path: Path, ordered_by: Mapping[str, str], person_column: str) -> str:

@@ -33,7 +33,7 @@ _SHUFFLED_RECORDS = 100
 _SHUFFLED_WEIGHT = 0.2
 _UNTIMED_SHARE = 0.2
 _FOREIGN_FOODS = 100
-_ONLY_FOOD, _MEALS, _REVISED = Schedule(1200, 1e-3), Schedule(300, 6e-3), Schedule(1200, 1e-3)
+_ONLY_FOOD, _MEALS, _REVISED = Schedule(2400, 5e-4), Schedule(300, 6e-3), Schedule(1200, 1e-3)
 _MEAL_RECORDS_WITH_REGIONS = (0.0, 0.5)
 
 
@@ -61,6 +61,10 @@ def calibrate(streams: Sequence[Stream], context: Context, only_community: bool 
             f"too little to calibrate on: {repeats} records repeat a food that their person had logged, "
             f"and at least {MIN_REPEATS} must. The shipped weights need no calibration"
         )
+    kinds = ((False, singles, single_repeats), (True, meals, meal_repeats))
+    communities = {many: people for many, people, n in kinds if n >= MIN_REPEATS and len(people) >= MIN_COMMUNITY}
+    if only_community and not communities:
+        raise InputError(f"too little to calibrate on: a community needs at least {MIN_COMMUNITY} people who log alike")
     weights = replace(Weights.shipped(encoder), encoder=encoder.name)
 
     def refit(examples: Iterable[Example], schedule: Schedule) -> Weights:
@@ -70,9 +74,8 @@ def calibrate(streams: Sequence[Stream], context: Context, only_community: bool 
         weights = replace(refit(examples_of(singles, context), _ONLY_FOOD), whole_photos=False)
     if meal_repeats >= MIN_REPEATS and not only_community:
         weights = refit(meal_examples_of(meals, context, weights), _MEALS)
-    for many, people, enough in ((False, singles, single_repeats), (True, meals, meal_repeats)):
-        if enough >= MIN_REPEATS and len(people) >= MIN_COMMUNITY:
-            weights = refit(revision_examples_of(people, context, _background(context), weights, many), _REVISED)
+    for many, people in communities.items():
+        weights = refit(revision_examples_of(people, context, _background(context), weights, many), _REVISED)
     return weights
 
 

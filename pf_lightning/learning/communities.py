@@ -5,18 +5,22 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
+from pf_lightning.classifiers import Query
 from pf_lightning.classifiers.context import Context
 from pf_lightning.classifiers.personal.advisers import naming_under
 from pf_lightning.classifiers.personal.lexicon import Lexicon
 from pf_lightning.classifiers.personal.others import Others
 from pf_lightning.core.labels import food_key
+from pf_lightning.core.memory import Memory
 from pf_lightning.core.tally import Contribution, Tally, point_of
 from pf_lightning.data.community import Likeness
 from pf_lightning.learning.streams import Stream
 
 _MOST_PEERS, _FOODS_IN_COMMON = 20, 0.2
 _SOME_PEERS, _TINY_RECORDS = (2, 2, 3, 5, 8), (3, 8, 20)
+_LOOSE_NAMERS, _LOOSELY_NAMED, _NEAR_NAMES = 0.5, 0.4, 4
 _OWN_WORDINGS, _SHARED_WORDING = ("my {}", "{} for lunch"), "homemade {}"
 
 Photos = dict[str, list[tuple[np.ndarray, tuple[str, ...]]]]
@@ -57,7 +61,7 @@ def companies_for(
             for record, features in zip(peer.records, peer.features, strict=True):
                 keys, picture = tuple(map(food_key, record.foods)), likeness.picture(record)
                 if keys and picture not in met and all(map(kept, keys)):
-                    found.setdefault(str(number), []).append((point_of(features), keys))
+                    found.setdefault(str(number), []).append((point_of(torch.atleast_2d(features)), keys))
                     met.update([picture] * once)
         return found
 
@@ -82,6 +86,8 @@ def companies_for(
 
     yield from company(photos(), true, true, 1.5)
     shared = reworded(chance.choice([_SHARED_WORDING, "{1}"]), chance.choice([0.3, 1.0]))
+    if lexicon and chance.random() < _LOOSE_NAMERS:
+        shared = reworded(_SHARED_WORDING, 0.2) | _loose_names([person, *peers], lexicon, chance)
     yield from company(photos(some()), shared, shared, 1.5)
     own = reworded(chance.choice([*_OWN_WORDINGS, "{1}"]), chance.choice([0.2, 0.5, 1.0]))
     yield from company(photos(some()), chance.choice([true, reworded(_SHARED_WORDING, 0.5)]), own, 0.6)
@@ -101,3 +107,21 @@ def companies_for(
         plates = [keys for rows in found.values() for _, keys in rows]
         at_random = {name: [(point, chance.choice(plates)) for point, _ in rows] for name, rows in found.items()}
         yield from company(at_random, words, words, 0.5)
+
+
+def _loose_names(people: Sequence[Stream], lexicon: Lexicon, chance: random.Random) -> dict[str, str]:
+    """For some foods, a listed name that is not quite the best one, as `spaghetti` is for `spaghetti bolognese`."""
+    rows = [
+        (Query.of(own).look, food)
+        for one in people
+        for r, own in zip(one.records, one.features, strict=True)
+        for food in r.foods
+    ]
+    memory = Memory.of([feature for feature, _ in rows], [food for _, food in rows])
+    taken, names = set(lexicon.positions(memory.labels).tolist()), {}
+    for food, ranking in zip(memory.index, (memory.sums @ lexicon.vectors.T).argsort(descending=True), strict=True):
+        free = [place for place in ranking[:_NEAR_NAMES].tolist() if place not in taken]
+        if free and chance.random() < _LOOSELY_NAMED:
+            taken.add(place := chance.choice(free))
+            names[food] = food_key(lexicon.labels[place])
+    return names

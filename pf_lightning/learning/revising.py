@@ -63,7 +63,7 @@ def revision_examples_of(
                         rows = np.flatnonzero(revision.weighed == _place(key, company.labels[key], advice, lexicon))
                         right.append((weighed, int(rows[0])) if len(rows) else (rest, 0))
                 if right:
-                    yield Example(revision.evidence, right, company.weight)
+                    yield Example(revision.evidence, right, company.weight * advice.agreement.credence)
 
 
 def _steps(stream: Stream, chance: random.Random) -> Iterator[tuple[Query, Memory, Record]]:

@@ -31,12 +31,14 @@ class Reading:
 
     Attributes:
         feature: The query's, in the space of the names.
+        contrasts: (2, dim): how the whole photo, and its windows, differ from its food. Without regions, 0.
         levels: For each photo, the query last, the log-sum-exp of its scores: what a fitting name would score.
         clarity: How far the query's level is above its average score.
         columns: How alike the query and each food's photos read. This needs no label, so it helps codes too.
     """
 
     feature: Tensor
+    contrasts: Tensor
     levels: np.ndarray
     clarity: float
     columns: Columns
@@ -50,7 +52,7 @@ class Background:
         self.vectors = embed_names(embedder, names)
         self.centre = self.vectors.mean(0)
 
-    def read(self, support: Support, pretrained_feature: Tensor) -> Reading:
+    def read(self, support: Support, pretrained_feature: Tensor, contrasts: Tensor) -> Reading:
         scores = (support.points @ self.vectors.T).mul_(SCALE)
         highest = scores.amax(1, keepdim=True)
         soft = scores.sub_(highest).clamp_(min=_LOWEST_SCORE).div_(_BROAD).exp_()
@@ -60,7 +62,7 @@ class Background:
         levels[-1] = of_query.logsumexp(0)
         clarity = float(levels[-1] - of_query.mean())
         if not len(support.foods):
-            return Reading(pretrained_feature, levels.numpy(), clarity, {})
+            return Reading(pretrained_feature, contrasts, levels.numpy(), clarity, {})
         sharp, soft = F.normalize(sharp), F.normalize(soft)
         gram = cosines_among(sharp - sharp.mean(0))
         overlap = (sharp[:-1] @ sharp[-1]).numpy()
@@ -75,4 +77,4 @@ class Background:
                 "profile.peak": float(sharp[-1].max()),
             }
         )
-        return Reading(pretrained_feature, levels.numpy(), clarity, columns)
+        return Reading(pretrained_feature, contrasts, levels.numpy(), clarity, columns)

@@ -68,7 +68,7 @@ class Revision:
     """
 
     def __init__(self, own: Chances, advice: Advice, meal: bool) -> None:
-        self._meal, self._credence, listed = meal, advice.credence, len(own.new)
+        self._meal, self._credence, listed = meal, advice.agreement.credence, len(own.new)
         unlogged, places = own.new.sum() + own.unknown, advice.others.listed
         # A listed food that the others know becomes one candidate, among theirs.
         both = np.flatnonzero(advice.new & (places >= 0) & (places < listed))
@@ -85,7 +85,7 @@ class Revision:
             "own.best_name": own.new.max(initial=0) / max(unlogged, 1e-300),
             "own.unlogged": np.log(unlogged + _LEAST),
         }
-        shortlist, name = own.logged[: advice.shortlisted], by_name[self.weighed]
+        shortlist, name = own.logged[: len(advice.agreement.meant)], by_name[self.weighed]
         new = advice.on_new(np.maximum(self.weighed - listed, -1)) | {
             "own.name": name / max(unlogged, 1e-300),
             "own.log_name": np.log1p(name / _LEAST),

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 
 from pf_lightning.classifiers.base import Query
@@ -61,10 +62,13 @@ class Comparison:
         self.query, self.memory, self.background = query, memory, background
         if whole_photos or query.regions is None:
             self.support, for_names = Support.of(query.feature, memory), query.pretrained_feature
+            contrasts = torch.zeros(2, len(for_names))
         else:
             self.support = Support.of(query.look, memory.looks(query.feature, query.look))
             for_names = F.normalize(query.feature + query.look, dim=0)  # The dish and the table help to name a food.
-        self.reading = background.read(self.support, for_names) if background else None
+            windows = query.regions[min(1, len(query.regions) - 1) :]
+            contrasts = torch.stack([query.feature, windows.mean(0)]) - query.look
+        self.reading = background.read(self.support, for_names, contrasts) if background else None
         self.columns = photo_evidence(self.support) | (self.reading.columns if self.reading else {})
         self.novelty = novelty_evidence(memory)
 

@@ -13,7 +13,7 @@ from pf_lightning.classifiers.personal.evidence import Evidence
 from pf_lightning.classifiers.personal.scoring import MEAL_KINDS, PRIOR, REVISED_KINDS, REVISED_MEAL_KINDS, Scorer
 from pf_lightning.core.seeding import seeded
 
-HIDDEN = {"logged": 12, "offered": 6, "unknown": 4, "present": 16, "new": 4}
+HIDDEN = {"logged": 16, "offered": 12, "unknown": 6, "present": 16, "new": 4}
 HIDDEN |= dict(zip((*REVISED_KINDS, *REVISED_MEAL_KINDS), (12, 12, 6) * 2, strict=True))
 _BATCH = 256
 

@@ -1,6 +1,7 @@
 """A food list as vectors, under the diary's labels."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -13,6 +14,8 @@ from pf_lightning.core.labels import food_key
 from pf_lightning.core.uncopied import Uncopied
 from pf_lightning.data.vocabulary import FoodList, common_names
 
+_KEYS_KEPT = 1 << 14
+
 
 class Lexicon(Uncopied):
     """A listed food is read by its main name. Foods that aliases give one label are one, with their mean vector.
@@ -23,6 +26,8 @@ class Lexicon(Uncopied):
         labels: What each listed food is offered as: its alias if it has one, else its main name.
         index: A listed food's position, by the `food_key` of its label, its code or any of its names.
         common: Whether each is among the common names, and so is a food that many people eat.
+        fame: Log of each one's number of names, less the mean. A food with many names is widely eaten.
+        key: Gives the same key to all the spellings of a listed food.
         vectors: A row for each listed food.
     """
 
@@ -43,9 +48,11 @@ class Lexicon(Uncopied):
         self.index |= {key: places[key] for key in labels}
         self._places = self.index | places
         self.common = np.isin(np.arange(len(labels)), self.positions(common_names()))
+        log_names = np.log(np.bincount(list(self.index.values())))
+        self.fame = log_names - log_names.mean()
+        self.key = lru_cache(_KEYS_KEPT)(self._key)
 
-    def key(self, label: str) -> str:
-        """The same for all the spellings of a listed food."""
+    def _key(self, label: str) -> str:
         place = self.index.get(key := food_key(label))
         return key if place is None else food_key(self.labels[place])
 

@@ -60,6 +60,10 @@ def weigh_names(
 
     match = (SCALE * (vectors @ reading.feature).numpy() - reading.levels[-1]).clip(_FLOOR, _CEILING)
     logged, trust = _on_logged(match, on_photos[:, : len(vectors)], support)
+    logged |= {
+        name: values * logged["names.label_trust"]
+        for name, values in _contrasts(vectors - lexicon.background.centre, reading).items()
+    }
     best_logged, best_unlogged = match.max(initial=_FLOOR), matches[unlogged[:1]].max(initial=_FLOOR)
     covered = listed[-_COVERAGE_FOODS:] >= 0
     shared: Columns = {
@@ -72,7 +76,9 @@ def weigh_names(
         "names.best": max(best_unlogged, best_logged),
         "names.vocabulary": np.log(np.clip(len(matches), *_VOCABULARY_SIZES)),
     }
-    offers = _offers(lexicon, unlogged, matches[unlogged], on_photos[:, len(vectors) :], support, vectors, trust)
+    offers = _offers(
+        lexicon, unlogged, matches[unlogged], on_photos[:, len(vectors) :], support, reading, vectors, trust
+    )
     return logged, offers, shared
 
 
@@ -82,6 +88,7 @@ def _offers(
     matches: np.ndarray,
     on_photos: np.ndarray,
     support: Support,
+    reading: Reading,
     logged: Tensor,
     trust: float,
 ) -> Offers:
@@ -100,6 +107,10 @@ def _offers(
         "names.rest": is_rest,
         "names.lead": (match - match[min(1, len(match) - 1)]).clip(_FAR_BEHIND, _CEILING),
         "names.common": lexicon.common[foods[: _OFFERED + 1]] * ~is_rest,
+        "names.fame": lexicon.fame[foods[: _OFFERED + 1]] * ~is_rest,
+        **{
+            name: values * ~is_rest for name, values in _contrasts(vectors - lexicon.background.centre, reading).items()
+        },
         "names.generic": (vectors @ lexicon.background.centre).numpy() * ~is_rest,
         "names.usual": _usual(on_photos, support) * ~is_rest,
         # A name that fits the photos of a logged food is probably that food under another label.
@@ -126,6 +137,12 @@ def _on_logged(match: np.ndarray, on_photos: np.ndarray, support: Support) -> tu
         "names.behind": np.maximum(match - match.max(initial=_FLOOR), _FAR_BEHIND) * label_trust,
         "names.usual": _usual(on_photos, support) * label_trust,
     }, trust
+
+
+def _contrasts(names: Tensor, reading: Reading) -> dict[str, np.ndarray]:
+    """A dish's name fits all of it better than its parts, and an ingredient's does not."""
+    in_whole, in_windows = SCALE * (reading.contrasts @ names.T).numpy()
+    return {"names.in_whole": in_whole, "names.in_windows": in_windows}
 
 
 def _covered(lexicon: Lexicon, support: Support, reading: Reading) -> Columns:

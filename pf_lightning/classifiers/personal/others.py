@@ -42,7 +42,8 @@ class Others:
         shareable: Whether each may be suggested to someone who has not logged it.
         means: (foods, dim), whitened.
         lengths: Their squared lengths.
-        shares: The share of photos that show each food.
+        counts, shares: The number and the share of photos that show each food.
+        unheard_of: The chance that a newcomer's food is none of these, going by how many only one person eats.
         mean_size: Foods a photo.
         facts: Evidence on each food that is the same for every photo.
         overall: Likewise, on the community as a whole.
@@ -71,6 +72,7 @@ class Others:
         means /= torch.from_numpy(counts * UNIT).float()[:, None]
         self.means = self.whiten(means)
         self.lengths = self.means.square().sum(1).numpy() + 1e-3
+        self.counts, self.unheard_of = counts, ((people == 1).sum() + 0.5) / (people.sum() + 2)
         self.shares, self.mean_size = counts / photos, counts.sum() / photos
 
         # Under labels given at random, a food's mean is no further from the centre than chance puts it.
