@@ -48,16 +48,19 @@ def companies_for(
     eaten = set(map(food_key, person.foods))
     peers = [one for one in everyone if one is not person]
     alike = [one for one in peers if len(eaten & set(map(food_key, one.foods))) >= _FOODS_IN_COMMON * len(eaten)]
+    strangers = [one for one in peers if alike and not any(one is other for other in alike)]
     peers = chance.sample(alike or peers, min(len(alike or peers), _MOST_PEERS))
-    foods = sorted(eaten.union(*(map(food_key, one.foods) for one in peers)))
+    foods = sorted(eaten.union(*(map(food_key, one.foods) for one in peers + strangers)))
     true = {food: food for food in foods}
     naming = naming_under(context, lexicon, names_the_list=True)
 
-    def photos(count: int = _MOST_PEERS, kept: Callable[[str], bool] = lambda food: True) -> Photos:
+    def photos(
+        count: int = _MOST_PEERS, kept: Callable[[str], bool] = lambda food: True, among: list[Stream] = peers
+    ) -> Photos:
         # Simulated people share photos, and real ones do not.
         met, once = set(map(likeness.picture, person.records)), chance.random() < 0.5
         found: Photos = {}
-        for number, peer in enumerate(chance.sample(peers, min(count, len(peers)))):
+        for number, peer in enumerate(chance.sample(among, min(count, len(among)))):
             for record, features in zip(peer.records, peer.features, strict=True):
                 keys, picture = tuple(map(food_key, record.foods)), likeness.picture(record)
                 if keys and picture not in met and all(map(kept, keys)):
@@ -97,6 +100,7 @@ def companies_for(
     foreign = photos(kept=lambda food: food not in eaten)
     poor = chance.choice([photos(chance.choice([1, 2])), photos(some(), half.__contains__), tiny, foreign or tiny])
     yield from company(poor, true, true, 1.0)
+    yield from company(photos(some(), among=strangers), true, true, 1.0)
 
     words, found = chance.choice([true, reworded("{1}", 1.0)]), photos(some())
     if chance.random() < 0.5:

@@ -17,6 +17,7 @@ from pf_lightning.core.memory import Memory
 _SHARPNESS, _CHANCE_MARGIN, _LEAST_VOTE = 1.5, 0.5, 1e-4
 _PRIOR_SQUARE, _PRIOR_FOODS = 0.01, 3
 _PRIOR_TRUST, _PRIOR_ODDS, _STRAYS, _NEAR_MISSES = 0.7, 1.0, 0.3, 0.3
+_IN_COMMON, _BY_CHANCE = 0.4, 0.07  # The share of a person's labels that people like them use, and that strangers do.
 _ENOUGH_PHOTOS, _LONG_HISTORY = 9, 300
 _WEIGHED_BY_TRUST = ("others.standing", "others.vote", "others.log_vote", "others.fit", "others.along")
 
@@ -38,7 +39,7 @@ class Agreement:
     """How the others read the mean photo of each shortlisted food. They never saw those photos, so it is a fair test.
 
     Attributes:
-        credence: 1 until the labels that both use have come to look unrelated, and then falling to 0.
+        credence: Falls from 1 to 0 as the labels that both use come to look unrelated, or to be very few.
         meant: For each food, the probability that the others mean the same by its label; 0 if they do not use it.
         label_trust: For each food, how well they recognise it under that label.
         same_words: The share of the foods that they recognise for which they have the person's label.
@@ -48,8 +49,9 @@ class Agreement:
         shared, of_label = same >= 0, means.cosines[np.arange(len(same)), same]
         ranks = (means.cosines >= of_label[:, None]).sum(1)
         odds = shared * _odds_of_one_meaning(ranks, sizes, means.cosines.shape[1])
-        self.credence = min(1.0, 2 * float(expit(_PRIOR_ODDS + odds.sum())))
         self.meant = shared * expit(logit(_shrunk(expit(odds), shared)) + odds)
+        one_cuisine = np.log(np.where(shared, _IN_COMMON / _BY_CHANCE, (1 - _IN_COMMON) / (1 - _BY_CHANCE))).sum()
+        self.credence = min(1.0, 2 * float(expit(_PRIOR_ODDS + min(odds.sum(), one_cuisine))))
         fits = shared * (of_label / means.cosines.max(1).clip(min=1e-3)).clip(0, 1) ** 2
         self.trust = _shrunk(fits, shared)
         self.label_trust = shared * (fits * sizes + self.trust) / (sizes + 1)

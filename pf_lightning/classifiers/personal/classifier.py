@@ -101,7 +101,7 @@ class Personal(Classifier):
         logged[np.append(support.foods, support.others)] = chances.logged
         names, offered = self._new_foods(memory.labels, advice)
         values = np.append(logged, chances.new[offered])
-        unknown = min(chances.unknown + float(chances.new[~offered].sum()), 1.0)
+        unknown = min(float(chances.unknown + chances.new[~offered].sum()), 1.0)
         labels = memory.labels + names[offered].tolist()
         size = best_size(values, unknown) if meal_share and labels else 1
         same_food = lexicon.key if lexicon and self._names_the_list else food_key
