@@ -1,5 +1,6 @@
 """CLIP and other image-text models, against transformers' own pipeline on small random ones."""
 
+import json
 import shutil
 
 import pytest
@@ -7,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from fitting import read
 from PIL import Image
-from test_hub import FOODS, write_model
+from test_hub import FIRST, FOODS, hub, write_model  # noqa: F401
 
 from pf_lightning import InputError, Personalizer
 from pf_lightning.cli import main
@@ -70,13 +71,26 @@ def test_clip_is_named_under_a_shipped_config_trains_and_is_loaded_again(clip, p
     assert Personalizer.load(me.to_bytes(), config).predict(photo) == me.predict(photo)
 
 
-def test_pickled_weights_will_do(clip, tmp_path):
+@pytest.fixture
+def models(clip, tmp_path, monkeypatch):
+    """For the stand-in hub: a model with pickled weights, and its preprocessing in the oldest form."""
     from safetensors.torch import load_file
 
     folder = shutil.copytree(clip, tmp_path / "model")
     torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()
-    assert torch.equal(*(Embedder(ImageTextEncoder(str(own))).embed_names(FOODS) for own in (folder, clip)))
+    steps = {"feature_extractor_type": "CLIPFeatureExtractor", "size": 24, "crop_size": 24, "resample": 3}
+    (folder / "preprocessor_config.json").write_text(json.dumps(steps))
+    monkeypatch.setattr("test_hub.FILES", [path.name for path in folder.iterdir()])
+    return {FIRST: folder}
+
+
+def test_a_model_without_safetensors_is_fetched_once(clip, hub):  # noqa: F811
+    fetched, requests = ImageTextEncoder("openai/clip-tiny"), hub.requests
+    assert (fetched.published, fetched.preprocessing.crop) == (f"openai/clip-tiny@{FIRST}", 1)
+    assert fetched.preprocessing.mean[0] == pytest.approx(0.4815, abs=1e-4)
+    assert torch.equal(*(Embedder(one).embed_names(FOODS) for one in (fetched, ImageTextEncoder(str(clip)))))
+    assert ImageTextEncoder(f"openai/clip-tiny@{FIRST}").commit == FIRST and hub.requests == requests
 
 
 def test_a_model_that_cannot_be_run_as_published_is_refused(clip, tmp_path):
