@@ -27,7 +27,7 @@ class NameReader:
     """Stands in for an image-text embedder: a photo lies a little towards its food's name."""
 
     def __init__(self, reads_names=True):
-        self.encoder = SimpleNamespace(name="stand-in", reads_names=reads_names, dim=DIM)
+        self.encoder = SimpleNamespace(name="stand-in", reads_names=reads_names, dim=DIM, temperature=None)
         self.vectors = {}
 
     def embed_names(self, texts):

@@ -11,6 +11,7 @@ from PIL import Image
 from test_hub import FIRST, FOODS, hub, write_model  # noqa: F401
 
 from pf_lightning import InputError, Personalizer
+from pf_lightning.classifiers.personal.background import Background
 from pf_lightning.cli import main
 from pf_lightning.conformance import check_encoder
 from pf_lightning.core.seeding import seeded
@@ -105,9 +106,16 @@ def test_a_model_that_cannot_be_run_as_published_is_refused(clip, tmp_path):
         ImageTextEncoder(str(folder))
 
 
-def test_siglip_has_its_own_temperature(tmp_path):
+def test_personal_reads_names_at_the_models_own_temperature(tmp_path):
     from safetensors.torch import load_file, save_file
 
     file = write_model(tmp_path, 0) / "model.safetensors"
     save_file(load_file(file) | {"logit_scale": torch.tensor([50.0]).log()}, file, {"format": "pt"})
-    assert SiglipEncoder(str(tmp_path)).temperature == pytest.approx(1 / 50)
+    embedder = Embedder(SiglipEncoder(str(tmp_path)))
+    assert embedder.encoder.temperature == pytest.approx(1 / 50)
+    assert Background(embedder, FOODS).scale == pytest.approx(100 * 50 / 112.67, abs=0.01)
+
+
+@pytest.mark.pretrained
+def test_the_default_model_is_read_at_the_scale_of_the_shipped_weights():
+    assert Background(Embedder(SiglipEncoder()), ["rice"]).scale == 100

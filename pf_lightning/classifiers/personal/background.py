@@ -12,8 +12,8 @@ from pf_lightning.classifiers.personal.support import Columns, Support
 from pf_lightning.core.labels import food_key
 from pf_lightning.encoders import Embedder
 
-SCALE = 100.0
-"""Cosine to log odds; about what image-text models learn."""
+# The shipped weights were fitted at this scale, under a model of this temperature.
+_SCALE, _TEMPERATURE = 100.0, 0.0088756
 # A photo's profile is its softmax over the names: a broad one at this temperature, and a sharp one at half of it.
 _BROAD = 6
 _LOWEST_SCORE = -40  # Keeps every power of a profile clear of denormal numbers, which are slow.
@@ -45,20 +45,25 @@ class Reading:
 
 
 class Background:
-    """Common food names, as a yardstick for photos and for other names."""
+    """Common food names, as a yardstick for photos and for other names.
+
+    Attributes:
+        scale: Cosine to log odds, in proportion to what the encoder learnt.
+    """
 
     def __init__(self, embedder: Embedder, names: Sequence[str]) -> None:
         self.names = names
+        self.scale = round(_SCALE * _TEMPERATURE / (embedder.encoder.temperature or _TEMPERATURE), 2)
         self.vectors = embed_names(embedder, names)
         self.centre = self.vectors.mean(0)
 
     def read(self, support: Support, pretrained_feature: Tensor, contrasts: Tensor) -> Reading:
-        scores = (support.points @ self.vectors.T).mul_(SCALE)
+        scores = (support.points @ self.vectors.T).mul_(self.scale)
         highest = scores.amax(1, keepdim=True)
         soft = scores.sub_(highest).clamp_(min=_LOWEST_SCORE).div_(_BROAD).exp_()
         sharp = soft.square()
         levels = highest[:, 0] + sharp.pow(_BROAD // 2).sum(1).log()
-        of_query = SCALE * (self.vectors @ pretrained_feature)
+        of_query = self.scale * (self.vectors @ pretrained_feature)
         levels[-1] = of_query.logsumexp(0)
         clarity = float(levels[-1] - of_query.mean())
         if not len(support.foods):

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pf_lightning.classifiers.base import Query
-from pf_lightning.classifiers.personal.background import SCALE, Background
+from pf_lightning.classifiers.personal.background import Background
 from pf_lightning.classifiers.personal.photos import cosines_among
 from pf_lightning.classifiers.personal.support import Columns, Support
 from pf_lightning.core.memory import Memory
@@ -133,7 +133,7 @@ class Plates:
             ("meal.name", self.looks @ distinct),
             ("meal.name_in_region", (self.parts @ distinct).amax(1)),
         ):
-            columns |= Contrast(SCALE * (scores - scores[:-1].mean(0)), self.shown).columns(name)
+            columns |= Contrast(background.scale * (scores - scores[:-1].mean(0)), self.shown).columns(name)
         return {name: values.numpy() for name, values in columns.items()}
 
     def _company(self, likely: np.ndarray) -> dict[str, np.ndarray]:

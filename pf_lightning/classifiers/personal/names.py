@@ -8,7 +8,7 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from pf_lightning.classifiers.personal.background import SCALE, Reading
+from pf_lightning.classifiers.personal.background import Background, Reading
 from pf_lightning.classifiers.personal.lexicon import Lexicon
 from pf_lightning.classifiers.personal.support import Columns, Support
 
@@ -49,20 +49,20 @@ def weigh_names(
     lexicon: Lexicon, support: Support, reading: Reading, labels: Sequence[str]
 ) -> tuple[Columns, Offers, Columns]:
     """Evidence on the shortlisted foods, on unlogged ones, and on the photo and person as a whole."""
-    listed = lexicon.positions(labels)
-    matches = SCALE * (lexicon.vectors @ reading.feature).numpy() - reading.levels[-1]
+    listed, scale = lexicon.positions(labels), lexicon.background.scale
+    matches = scale * (lexicon.vectors @ reading.feature).numpy() - reading.levels[-1]
     unlogged = np.delete(np.arange(len(matches)), listed[listed >= 0])
     unlogged = unlogged[np.argsort(-matches[unlogged], kind="stable")]
     vectors = lexicon.vectors_of([labels[food] for food in support.foods])
     offered = lexicon.vectors[unlogged[: _OFFERED + 1]]
-    on_photos = SCALE * (support.points[:-1] @ torch.cat([vectors, offered]).T).numpy() - reading.levels[:-1, None]
+    on_photos = scale * (support.points[:-1] @ torch.cat([vectors, offered]).T).numpy() - reading.levels[:-1, None]
     on_photos = on_photos.clip(min=_FLOOR)
 
-    match = (SCALE * (vectors @ reading.feature).numpy() - reading.levels[-1]).clip(_FLOOR, _CEILING)
+    match = (scale * (vectors @ reading.feature).numpy() - reading.levels[-1]).clip(_FLOOR, _CEILING)
     logged, trust = _on_logged(match, on_photos[:, : len(vectors)], support)
     logged |= {
         name: values * logged["names.label_trust"]
-        for name, values in _contrasts(vectors - lexicon.background.centre, reading).items()
+        for name, values in _contrasts(vectors, lexicon.background, reading).items()
     }
     best_logged, best_unlogged = match.max(initial=_FLOOR), matches[unlogged[:1]].max(initial=_FLOOR)
     covered = listed[-_COVERAGE_FOODS:] >= 0
@@ -108,9 +108,7 @@ def _offers(
         "names.lead": (match - match[min(1, len(match) - 1)]).clip(_FAR_BEHIND, _CEILING),
         "names.common": lexicon.common[foods[: _OFFERED + 1]] * ~is_rest,
         "names.fame": lexicon.fame[foods[: _OFFERED + 1]] * ~is_rest,
-        **{
-            name: values * ~is_rest for name, values in _contrasts(vectors - lexicon.background.centre, reading).items()
-        },
+        **{name: values * ~is_rest for name, values in _contrasts(vectors, lexicon.background, reading).items()},
         "names.generic": (vectors @ lexicon.background.centre).numpy() * ~is_rest,
         "names.usual": _usual(on_photos, support) * ~is_rest,
         # A name that fits the photos of a logged food is probably that food under another label.
@@ -139,9 +137,9 @@ def _on_logged(match: np.ndarray, on_photos: np.ndarray, support: Support) -> tu
     }, trust
 
 
-def _contrasts(names: Tensor, reading: Reading) -> dict[str, np.ndarray]:
+def _contrasts(names: Tensor, background: Background, reading: Reading) -> dict[str, np.ndarray]:
     """A dish's name fits all of it better than its parts, and an ingredient's does not."""
-    in_whole, in_windows = SCALE * (reading.contrasts @ names.T).numpy()
+    in_whole, in_windows = background.scale * (reading.contrasts @ (names - background.centre).T).numpy()
     return {"names.in_whole": in_whole, "names.in_windows": in_windows}
 
 
@@ -149,7 +147,7 @@ def _covered(lexicon: Lexicon, support: Support, reading: Reading) -> Columns:
     """Whether the list has the person's foods, judged by their photos, and so whatever the person calls them."""
     latest = (support.sizes.cumsum() - 1)[:: 1 + len(support.sizes) // _FOODS_SAMPLED]
     cosines = (support.points[latest] @ lexicon.vectors.T).amax(1).numpy()
-    matches = (SCALE * cosines - reading.levels[latest]).clip(_FLOOR, _CEILING)
+    matches = (lexicon.background.scale * cosines - reading.levels[latest]).clip(_FLOOR, _CEILING)
     return {
         "names.covered": (_fits(matches).sum() + _PRIOR_COVERAGE) / (len(latest) + 1),
         "names.covered_match": matches.sum() / (len(latest) + 1),
