@@ -70,11 +70,13 @@ def judge(learner: Learner, query: Query, record: Record, first_time: bool) -> l
     for method, scores in answers.items():
         if scores.values.isnan().any():
             raise TrainingError(f"{method} gave scores that are not numbers at step {record.step}")
-        probability = float(scores.values.max()) if scores.unknown is not None and scores.labels else None
+        # A checkpoint that held one of NumPy's floats could not be loaded.
+        unknown = None if scores.unknown is None else float(scores.unknown)
+        probability = float(scores.values.max()) if unknown is not None and scores.labels else None
         ranks = list(filter(None, map(scores.rank, record.foods)))
         # A right food that was named by a synonym is right under the record's own label.
         own = {scores.same_food(food): food for food in record.foods}
         meal = tuple(dict.fromkeys(own.get(scores.same_food(food), food) for food in scores.meal))
-        fared = (min(ranks, default=None), first_time, probability, scores.unknown, meal, len(ranks))
+        fared = (min(ranks, default=None), first_time, probability, unknown, meal, len(ranks))
         outcomes.append(Outcome(record, method, meal[0] if meal else None, *fared))
     return outcomes
