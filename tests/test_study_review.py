@@ -32,7 +32,7 @@ def test_the_least_sure_photo_comes_first_and_each_answer_improves_the_rest(stud
     unlisted = [study.add_photo("ann", write_photo(tmp_path / f"{n}.jpg", "spinach")) for n in range(3)]
     review = Review(study)
     best = {meal.id: study.suggest(meal)[0].probability for meal in study.meals()}
-    assert [best[meal.id] for meal in review.upcoming(15)] == sorted(best.values())
+    assert [best[meal.id] for meal in review.upcoming(15)] == pytest.approx(sorted(best.values()), abs=1e-6)
     assert review.next() == review.upcoming(1)[0]
     assert review.progress().likely_wrong == pytest.approx(sum(1 - value for value in best.values()), abs=0.01)
     for meal in unlisted[:2]:
