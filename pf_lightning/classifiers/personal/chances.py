@@ -73,7 +73,8 @@ class Revision:
         # A listed food that the others know becomes one candidate, among theirs.
         both = np.flatnonzero(advice.new & (places >= 0) & (places < listed))
         by_name = np.append(own.new, np.zeros(len(places)))
-        by_name[listed + both], by_name[places[both]] = own.new[places[both]], 0
+        synonyms = np.bincount(places[both])[places[both]]  # They share its chance, where they count as several foods.
+        by_name[listed + both], by_name[places[both]] = own.new[places[both]] / synonyms, 0
         self._own = replace(own, new=by_name)
         self._new = by_name + np.append(np.zeros(listed), unlogged * advice.votes * advice.new)
         best = np.argsort(-self._new, kind="stable")[:_NEW_FOODS_WEIGHED]
