@@ -10,6 +10,7 @@ from pf_lightning.data.options import DataOptions
 from pf_lightning.files.terminal import counted, say
 from pf_lightning.personalizer import Personalizer
 from pf_lightning.personalizer.batches import only_pattern
+from pf_lightning.personalizer.recipe import without_community
 
 
 def main(arguments: list[str]) -> int:
@@ -22,7 +23,7 @@ def main(arguments: list[str]) -> int:
     diary = read_diary(replace(data, path=call.paths[0]) if call.paths else data)
     pattern = only_pattern(diary)
     say(describe_reading(diary))
-    with Personalizer.editing(call.state, call.configs, **call.method_options) as me:
+    with Personalizer.editing(call.state, without_community(call.configs), **call.method_options) as me:
         lesson = me.learn_diary(pattern, call.options.restore_forgotten)
     for line in diary.skipped:
         say(f"skipped {line}", stderr=True)

@@ -15,7 +15,7 @@ from pf_lightning.files.terminal import print_table, say
 from pf_lightning.personalizer import Community, Personalizer, Suggestions
 from pf_lightning.personalizer.batches import find_photos, predict_all
 from pf_lightning.personalizer.inputs import check_top_k, checked_time
-from pf_lightning.personalizer.recipe import Options
+from pf_lightning.personalizer.recipe import Options, without_community
 
 
 def main(arguments: list[str]) -> int:
@@ -34,6 +34,8 @@ def main(arguments: list[str]) -> int:
     eaten_at = checked_time(options.eaten_at)
     if not call.paths:
         raise InputError("no photos: give files or folders after the state, as in: predict me.pf photos/")
+    if options.contributor is not None and options.community is None:
+        raise InputError("`contributor` is this person's id in a community: give that as `community`")
     out = None if options.out is None else Path(options.out).expanduser()
     if out is not None:
         if out.resolve() == Path(call.state).expanduser().resolve():
@@ -43,11 +45,12 @@ def main(arguments: list[str]) -> int:
 
     skipping = options.skip_bad_photos or options.data.skip_bad_photos
     photos, skipped = find_photos(call.paths, skipping, options.data.all_problems)
-    me = Personalizer.load(call.state, call.configs, **call.method_options)
+    configs = call.configs if options.community is None else without_community(call.configs)
+    me = Personalizer.load(call.state, configs, **call.method_options)
     if options.community is not None:
         community = Community.load(options.community, encoder=me.embedder.encoder, device=options.device)
         shared = call.method_options | Options(community=community, contributor=options.contributor)
-        me = Personalizer.load(call.state, call.configs, **shared)
+        me = Personalizer.load(call.state, configs, **shared)
     answers = predict_all(me, photos, options.top_k, eaten_at)
     if out is None:
         table = _table([photo.path for photo in photos], answers).assign(foods=[" + ".join(a.meal) for a in answers])

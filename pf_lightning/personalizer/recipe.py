@@ -112,7 +112,7 @@ def make_recipe(
         raise InputError(f"`encoder` is an Encoder, such as TimmEncoder(...), not {type(encoder).__name__}")
     if encoder is not None and weights is not None:
         raise InputError("give `encoder` or `weights`, not both: an encoder brings its own weights")
-    stack = [configs] if isinstance(configs, str | Path | Mapping) else list(configs or [])
+    stack = _stacked(configs)
     if all(isinstance(config, Mapping) for config in stack):
         stack.insert(0, DEFAULT_CONFIG if state is None else _own_method(state, source, options))
     written = [read_config(config) for config in stack]
@@ -145,6 +145,15 @@ def make_recipe(
     data = replace(data, base=base and os.fspath(base), vocabulary=None, aliases=None, community=None)
     data, contributor = replace(data, closed_list=bool(closed)), checked_key(options.get("contributor"))
     return Recipe(name, parsed, encoder, data, vocabulary, aliases, options.get("device"), community, contributor)
+
+
+def without_community(configs: Configs | None) -> list[Config]:
+    """For a caller that has no use for the diaries that a `fit` config names as `data.community`."""
+    return [*_stacked(configs), {"data.community": None}]
+
+
+def _stacked(configs: Configs | None) -> list[Config]:
+    return [configs] if isinstance(configs, str | Path | Mapping) else list(configs or [])
 
 
 def stored_part(spec: Any) -> Any:

@@ -14,7 +14,7 @@ from pf_lightning.core.errors import InputError
 from pf_lightning.core.tally import Tally
 from pf_lightning.learning.learner import Learner
 from pf_lightning.learning.method import PreparedMethod
-from pf_lightning.personalizer.recipe import Configs, Options, make_recipe
+from pf_lightning.personalizer.recipe import Configs, Options, make_recipe, without_community
 from pf_lightning.personalizer.sharing import loaded_encoder
 from pf_lightning.personalizer.state import State
 from pf_lightning.study.meals import Meals, StudyMeal
@@ -31,7 +31,7 @@ def load_method(
     """The method that these choose, and how a study stores it."""
     if options.get("community") is not None:
         raise InputError("a study takes no `community`: its people help each other")
-    recipe = make_recipe(config, options, stored, source)
+    recipe = make_recipe(without_community(config), options, stored, source)
     loaded = loaded_encoder(recipe)
     encoder = loaded.stored or (stored.encoder if stored and stored.space == loaded.embedder.space else None)
     return loaded.prepared(recipe), recipe.blank_state(loaded.embedder, encoder)
