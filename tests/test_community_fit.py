@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from personal_parts import DIM, FOODS, prepared, random_foods, stream
 from PIL import Image
 
-from pf_lightning import Community, Personalizer
+from pf_lightning import Community, Personalizer, Study
 from pf_lightning.classifiers import Query
 from pf_lightning.cli import main
 from pf_lightning.core.memory import Memory
 from pf_lightning.core.tally import Contribution, Tally, point_of
 from pf_lightning.data.diary import read_diary
 from pf_lightning.data.options import DataOptions
+from pf_lightning.data.sources import Sources
 from pf_lightning.learning.learner import Learner
 from pf_lightning.learning.outcomes import judge
 from pf_lightning.simulation.plates import write_plates_diary
@@ -173,3 +174,63 @@ def test_a_first_meal_gets_several_foods_and_someone_who_logs_one_gets_one():
     assert set(classifier.predict(query, Memory()).meal) == {"pho", "dal"}
     scores = classifier.predict(query, Memory.of(stream(["laksa"]).features, ["laksa"]))
     assert len(scores.meal) == 1 and float(scores.values.sum()) + scores.unknown == pytest.approx(1, abs=1e-5)
+
+
+def community_read(diary, community, **options):
+    return Sources(DataOptions(str(diary), community=list(map(str, community)), **options)).prior.community
+
+
+@pytest.mark.parametrize("one_file", [False, True])
+def test_someone_who_is_there_twice_is_one_contributor(plates, tmp_path, one_file):
+    rows = rows_of(plates)
+    theirs = rows[rows["person"] == "synthetic2"].assign(label="Mum's Sunday thing")
+    exports = [theirs[:15], theirs[2:].assign(person="again")]
+    tables = [pd.concat(exports)] if one_file else exports
+    files = [write(table, tmp_path / f"{number}.csv") for number, table in enumerate(tables)]
+    community = community_read(plates, files, people=["synthetic1", "synthetic2"])
+    assert community.size_for("synthetic1") == (1, 20) and community.size_for("synthetic2") == (0, 0)
+
+
+@pytest.mark.parametrize("sample", [slice(None, None, 3), slice(1)])
+def test_a_sample_of_a_persons_diary_does_not_see_the_rest(plates, tmp_path, sample):
+    rows = rows_of(plates)
+    diary = write(rows[rows["person"] == "synthetic1"][sample], tmp_path / "sample.csv")
+    assert community_read(diary, [plates]).size_for("synthetic1") == (2, 40)
+
+
+def test_people_who_share_photos_in_another_order_are_different_people(plates, tmp_path):
+    rows = rows_of(plates).drop(columns=["step", "eaten_at"], errors="ignore")
+    theirs = rows[rows["person"] == "synthetic2"]
+    others = write(pd.concat([theirs, theirs.sample(frac=1, random_state=0).assign(person="b")]), tmp_path / "o.csv")
+    assert community_read(plates, [others], people="synthetic1").size_for("synthetic1") == (2, 40)
+
+
+def test_a_community_elsewhere_keeps_its_own_photos_under_a_root(plates, tmp_path):
+    other = write_plates_diary(tmp_path / "other", people=1, records=5, seed=5)
+    rootless = shutil.copy(plates, tmp_path / "rootless.csv")
+    records = community_read(rootless, [other, shutil.copy(plates, tmp_path)], root=str(plates.parent)).records
+    assert all(record.photo.path.is_relative_to(other.parent) for record in records.pop("1:synthetic1"))
+    assert [own[0].photo.path.is_relative_to(plates.parent) for own in records.values()] == [True] * 3
+
+
+def test_a_run_with_a_community_serves_as_a_config(together, tiny_weights, plates, tmp_path, capsys):
+    state, method = str(tmp_path / "me.pf"), ["--config", str(together[1])]
+    assert main(["learn", state, str(plates), *method, "--data.people=synthetic1"]) == 0
+    community = Community(together[1])
+    community.add_diary(plates)
+    community.save(tmp_path / "all.pfc")
+    predict = ["predict", state, str(next(read_diary(DataOptions(str(plates))).records()).photo.path), *method]
+    assert main([*predict, f"--community={tmp_path / 'all.pfc'}", "--contributor=synthetic1"]) == 0
+    assert main(predict) == 2 and "Give a Community" in capsys.readouterr().err
+    assert main([*predict, "--contributor=synthetic1"]) == 2 and "id in a community" in capsys.readouterr().err
+    Study(tmp_path / "study.db", together[1]).close()
+
+
+def test_probabilities_add_up_where_the_others_use_two_names_of_a_listed_food():
+    names = ["eggplant parmesan", "aubergine parmigiana"]
+    community = tally_of(foods=[*names, *FOODS])
+    own = stream(FOODS, [f"F{number}" for number in range(len(FOODS))])
+    query = Query.of(stream(names[:1]).features[0], community=community)
+    scores = prepared().predict(query, Memory.of(own.features, own.labels))
+    assert set(names) <= set(scores.labels)
+    assert float(scores.values.sum()) + scores.unknown == pytest.approx(1, abs=1e-5)

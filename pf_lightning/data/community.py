@@ -10,11 +10,12 @@ from pf_lightning.data.records import Diary, Record
 
 Hidden = Mapping[str, Sequence[int]]
 """By contributor, positions among their records."""
+_LEAST_IN_ORDER = 5  # Fewer could be chance.
 
 
 @dataclass(frozen=True)
 class CommunityDiaries:
-    """People of different files are different contributors.
+    """People are told apart by their photos, not by their names. One who is there twice is one contributor.
 
     Attributes:
         records: Each contributor's labelled ones.
@@ -28,8 +29,15 @@ class CommunityDiaries:
     def of(cls, diaries: Sequence[Diary], scored: Diary) -> "CommunityDiaries":
         files = dict(enumerate(diaries, 1))
         patterns = {f"{n}:{person}": own for n, diary in files.items() for person, own in diary.patterns.items()}
-        records = {name: labelled for name, own in patterns.items() if (labelled := [r for r in own if r.foods])}
         likeness = Likeness(patterns, scored.records())
+        contributor: dict[str, str] = {}
+        records: dict[str, list[Record]] = {}
+        for name, pattern in patterns.items():
+            same = (contributor[other] for other in likeness.same_people(pattern) if other in contributor)
+            contributor[name] = first = next(same, name)
+            given = set(map(likeness.picture, records.get(first, ())))
+            if new := [record for record in pattern if record.foods and likeness.picture(record) not in given]:
+                records.setdefault(first, []).extend(new)
         places = defaultdict(list)
         for name, own in records.items():
             for position, record in enumerate(own):
@@ -38,10 +46,13 @@ class CommunityDiaries:
         hidden = {}
         for person, pattern in scored.patterns.items():
             own_hidden = defaultdict(list)
-            for picture in dict.fromkeys(map(likeness.picture, pattern)):
+            for picture in (pictures := likeness.order_of(pattern)):
                 for name, position in places.get(picture, ()):
                     own_hidden[name].append(position)
-            selves = [f"{number}:{person}" for number in same_file] + likeness.same_people(pattern)
+            names = [f"{number}:{person}" for number in same_file] + likeness.same_people(pattern)
+            if len(pictures) == 1:  # It has no order, so anyone who starts with that picture may be this person.
+                names += [name for name, own in patterns.items() if likeness.picture(own[0]) == pictures[0]]
+            selves = [contributor[name] for name in names]
             hidden[person] = {**own_hidden, **{name: range(len(records[name])) for name in selves if name in records}}
         return cls(records, hidden)
 
@@ -60,11 +71,11 @@ class Likeness:
             if (picture := record.photo.picture) not in self._first:
                 earlier = met.meet(record.photo)
                 self._first[picture] = self._first[earlier.picture] if earlier else picture
-        self._successions = {name: self._successions_in(pattern) for name, pattern in others.items()}
+        self._orders = {name: self.order_of(pattern) for name, pattern in others.items()}
         self._people = defaultdict(list)
-        for name, successions in self._successions.items():
-            for succession in successions:
-                self._people[succession].append(name)
+        for name, order in self._orders.items():
+            for picture in order:
+                self._people[picture].append(name)
 
     def picture(self, record: Record) -> str:
         """The same for all copies of a picture."""
@@ -72,9 +83,19 @@ class Likeness:
 
     def same_people(self, pattern: Sequence[Record]) -> list[str]:
         """Two people may share photos, but not the order in which they logged them."""
-        own = self._successions_in(pattern)
-        shared = Counter(name for succession in own for name in self._people.get(succession, ()))
-        return sorted(name for name, count in shared.items() if 2 * count > min(len(own), len(self._successions[name])))
+        own = self.order_of(pattern)
+        shared = Counter(name for picture in own for name in self._people.get(picture, ()))
+        alike = (name for name, count in shared.items() if 2 * count > min(len(own), len(self._orders[name])))
+        return sorted(name for name in alike if _in_one_order(own, self._orders[name]))
 
-    def _successions_in(self, pattern: Iterable[Record]) -> set[tuple[str, str]]:
-        return set(pairwise(map(self.picture, pattern)))
+    def order_of(self, pattern: Iterable[Record]) -> list[str]:
+        """Each of its pictures once."""
+        return list(dict.fromkeys(map(self.picture, pattern)))
+
+
+def _in_one_order(*orders: list[str]) -> bool:
+    """Whether most of the shorter one is in the other, where other pictures may come between, as beside a sample."""
+    both, half = set(orders[0]) & set(orders[1]), (min(map(len, orders)) - 1) / 2
+    adjacent = set.intersection(*(set(pairwise(order)) for order in orders))
+    spread = set.intersection(*(set(pairwise(filter(both.__contains__, order))) for order in orders))
+    return len(adjacent) > half or len(spread) > max(half, _LEAST_IN_ORDER - 1)

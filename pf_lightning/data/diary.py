@@ -23,8 +23,11 @@ from pf_lightning.data.vocabulary import read_aliases, read_food_list
 _Meal = tuple[PhotoFile, list[Entry]]
 
 
-def read_diary(options: DataOptions) -> Diary:
-    """Read a diary and check its photos. Its problems are the lines of one `InputError`."""
+def read_diary(options: DataOptions, borrowed_root: bool = False) -> Diary:
+    """Read a diary and check its photos. Its problems are the lines of one `InputError`.
+
+    A `borrowed_root` is another diary's, so a photo that lies beside this one comes first.
+    """
     if options.path is None:
         raise InputError("no diary: give one as `data.path`, or try the config named demo")
     path, skip_bad_photos, max_records = Path(options.path).expanduser(), options.skip_bad_photos, options.max_records
@@ -44,7 +47,7 @@ def read_diary(options: DataOptions) -> Diary:
         _check_listed(rows, options, problems)
 
     bad_photos = Problems() if skip_bad_photos else problems
-    photos = RowPhotos(folder, skip_bad_photos)
+    photos = RowPhotos(folder, skip_bad_photos, borrowed_root)
     by_name = (group_meals(pattern, lambda row: row.cells["image"]) for pattern in entries.values())
     photos.inspect(meal[0].row for meals in by_name for meal in islice(meals, max_records))
     patterns = {}
@@ -77,8 +80,8 @@ def _check_listed(rows: list[Row], options: DataOptions, problems: Problems) -> 
 class RowPhotos:
     """Finds and inspects the photos that rows name, each file once."""
 
-    def __init__(self, root: Path | None, skipping: bool) -> None:
-        self._root, self.skipping = root, skipping
+    def __init__(self, root: Path | None, skipping: bool, borrowed_root: bool = False) -> None:
+        self._root, self.skipping, self._borrowed_root = root, skipping, borrowed_root
         self._found: dict[Path, PhotoFile | InputError] = {}
         self._paths: dict[tuple[Path, str], Path] = {}
 
@@ -109,7 +112,8 @@ class RowPhotos:
         text = visible(row.cells["image"]).replace("\\", "/")
         # macOS and other systems store accented file names in different Unicode forms.
         spellings = (row.cells["image"], text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
-        return next(filter(os.path.isfile, (folder / spelling for spelling in spellings)), folder / text)
+        folders = (row.file.parent.absolute(), folder) if self._borrowed_root else (folder,)
+        return next(filter(os.path.isfile, (one / name for one in folders for name in spellings)), folder / text)
 
 
 def _meals(entries: list[Entry], photos: RowPhotos, limit: int | None, bad_photos: Problems) -> Iterator[_Meal]:

@@ -67,8 +67,10 @@ class Sources:
         paths = {Path(path).expanduser().resolve(): path for path in ([given] if isinstance(given, str) else given)}
         everyone = replace(self.options, people=None, max_records=None, closed_list=False)
         return [
-            self.diary if (options := replace(everyone, path=path)) == self.options else read_diary(options)
-            for path in paths.values()
+            self.diary
+            if (options := replace(everyone, path=path)) == self.options
+            else read_diary(options, borrowed_root=file != self.diary.path.resolve())
+            for file, path in paths.items()
         ]
 
     @cached_property

@@ -49,7 +49,8 @@ class CommunityFacts:
     def __str__(self) -> str:
         spans = ((min(counts.values()), max(counts.values())) for counts in (self.people, self.records))
         people, records = (f"{least:,}" + (f" to {most:,}" if most > least else "") for least, most in spans)
-        return f"Each person could read {records} records of {people} other {'person' if people == '1' else 'people'}."
+        whose = f"{people} other {'person' if people == '1' else 'people'}"
+        return f"Each person could read {records} record{'s' * (records != '1')} of {whose}."
 
 
 @dataclass(frozen=True)
