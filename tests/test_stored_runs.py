@@ -1,5 +1,6 @@
 """Run folders of format 1, which every later release must open. Never regenerate these fixtures."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -80,14 +81,21 @@ def test_a_run_that_names_a_file_at_home_goes_on(stored, monkeypatch):
     assert resume("finished") == 0
 
 
+def released_digest(rows):
+    photos = [hashlib.sha256(Path(image).read_bytes()).hexdigest() for image in rows.image]
+    times = [time.replace(" ", "T") or None for time in rows.eaten_at]
+    return hashlib.sha256(repr(list(zip(photos, rows.label, times, strict=True))).encode()).hexdigest()[:24]
+
+
 def test_an_interrupted_training_goes_on_to_the_releases_predictions(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_inputs()
     shutil.copytree(FIXTURE.with_name("run-v1-ssl"), "run")
-    # The stored digests are of PNG files, whose bytes depend on the zlib that wrote them.
+    # The stored digests cover PNG files, whose bytes depend on Pillow's zlib. So they are made anew, by the same rule.
     record, checkpoint = json.loads(Path("run/run.json").read_text()), torch.load("run/people/0001.ckpt")
-    del record["identity"]["the diary of timed"], record["identity"]["the diary of untimed"]
-    del checkpoint["pattern"]["identity"]["diary"]
+    diary = pd.read_csv("diary.csv", keep_default_na=False)
+    record["identity"] |= {f"the diary of {person}": released_digest(own) for person, own in diary.groupby("person")}
+    checkpoint["pattern"]["identity"]["diary"] = released_digest(diary[: checkpoint["pattern"]["records"]])
     Path("run/run.json").write_text(json.dumps(record))
     torch.save(checkpoint, "run/people/0001.ckpt")
     monkeypatch.setattr(Interrupt, "at", None)

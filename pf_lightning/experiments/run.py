@@ -11,7 +11,7 @@ import torch
 from jsonargparse import Namespace
 
 from pf_lightning.core.errors import InputError, TrainingError
-from pf_lightning.data.description import describe_reading
+from pf_lightning.data.description import describe_sources
 from pf_lightning.experiments.config import plain_config
 from pf_lightning.experiments.figures import save_figures
 from pf_lightning.experiments.folder import ENCODER_SUFFIX, RunFolder
@@ -84,10 +84,8 @@ class Fit:
         folder = self.folder = RunFolder(out, diary)
         self._recipe = run_recipe(runner, settings)
         folder.start(self._recipe, runner.prepared.embedder, settings)
-        for read in filter(None, (diary, runner.data.sources.tuning)):
-            say(describe_reading(read))
-        for read in runner.data.sources.community:
-            say(f"The community, {describe_reading(read)}")
+        for line in describe_sources(runner.data.sources):
+            say(line)
         cut_short = config.trainer.limit_train_batches is not None or bool(config.trainer.fast_dev_run)
         folder.take_up_finished(list(runner.prepared.classifiers), cut_short)
         self.tasks = [
