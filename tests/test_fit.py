@@ -199,7 +199,8 @@ def test_table1_runs_every_row_and_skips_finished_ones(tiny_weights, plates, pla
     write(rows[:40], tmp_path / "patterns.csv")
     write(rows[40:], tmp_path / "tuning.csv")
     shutil.copytree(plates_base, tmp_path / "base")
-    (tmp_path / "mine.yaml").write_text("model: {classifiers: {mine: {class_path: NearestClassMean}}}")
+    window = "{class_path: SlidingWindow, init_args: {k: 2}}"  # It has the name of one of the table's own rules.
+    (tmp_path / "mine.yaml").write_text(f"model: {{classifiers: {{mine: NearestClassMean, window: {window}}}}}")
     options = ["--data", tmp_path, "--out", tmp_path / "out", "--encoder", tiny_weights, "--setting", "reduced"]
     command = list(
         map(str, ["table1", *options, "--people", 1, "--rows+", tmp_path / "mine.yaml", "--", "--data.max_records", 4])
@@ -211,7 +212,7 @@ def test_table1_runs_every_row_and_skips_finished_ones(tiny_weights, plates, pla
             assert {f"{method} {sampling} {rule}" for rule in ("spc++", "window", "window+spc")} <= set(
                 summary(tmp_path / "out" / f"{method}-{sampling}-first1")["methods"]
             )
-    assert "last block only, re-embedding every 10" in table and "mine" in table
+    assert "last block only, re-embedding every 10" in table and "mine" in table and "| window k=2 |" in table
     written = {path: path.stat().st_mtime_ns for path in (tmp_path / "out").glob("*/predictions.csv")}
     assert main(command) == 0
     assert len(written) == 9 and written == {path: path.stat().st_mtime_ns for path in written}

@@ -37,6 +37,12 @@ def test_the_last_50_steps_are_each_persons_own():
     assert method_figures(rows, "seen", 2).last50 == pytest.approx((49 / 50 + 3 / 4) / 2)
 
 
+def test_someone_who_stopped_labelling_is_no_zero_in_the_last_50_steps():
+    stopped = records("x", ["a"] + [""] * 50, "a" * 51)
+    assert method_figures(pd.concat([stopped, records("y", "aaaa", "baaa")]), "seen", 2).last50 == 3 / 4
+    assert (alone := method_figures(stopped, "seen", 1)).last50 is None and alone.final == 1
+
+
 def test_accuracy_by_the_time_since_a_food_was_last_eaten():
     days = ["01T08:00+02:00", "01T20:00+02:00", "02T07:00+01:00", "10T08:00+01:00", "", "11T09:00+01:00"]
     rows = records("x", "abaabb", "aaabbb", [day and f"2024-01-{day}" for day in days])

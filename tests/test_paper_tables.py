@@ -37,6 +37,16 @@ def test_seeds_are_one_row_whose_interval_covers_them(tmp_path, report):
     assert row.difference_high > over_people.confidence_interval().high + 10
 
 
+def test_luck_that_a_seed_brings_to_both_sides_is_no_part_of_their_difference(tmp_path, report):
+    gains = {"a": "110", "b": "100", "c": "111"}
+    for seed, luck in enumerate(("0000", "1111", "0011")):
+        trained(tmp_path / f"theirs{seed}", dict.fromkeys(gains, luck + "000"), "theirs", seed)
+        trained(tmp_path / f"mine{-seed % 3}", {person: luck + gain for person, gain in gains.items()}, seed=seed)
+    row, expected = report("--baseline=theirs").row("1nn", "mine"), stats.ttest_1samp(np.array([2, 1, 3]) / 0.07, 0)
+    assert (row.difference_low, row.difference_high) == pytest.approx(expected.confidence_interval(), abs=1e-3)
+    assert row.p == pytest.approx(expected.pvalue, 1e-4)
+
+
 def test_rows_are_named_by_what_sets_them_apart(tmp_path, report):
     barlow = {"model.ssl": "pf_lightning.ssl.BarlowTwins", "model.ssl.lr": 0.3, "model.ssl.trust": 1}
     trained(tmp_path / "0", BEST, settings=barlow)
@@ -94,6 +104,16 @@ def test_users_choose_names_rows_and_columns(tmp_path, report):
     ]
     assert result.latex.count(r"\textbf") == 2 and r"Ours & \textbf{88.9 $\pm$ 19.2}" in result.latex
     assert "The baseline is 1nn (frozen)" in result.latex and 'best">88.9' in result.html
+
+
+def test_a_new_name_for_a_classifier_or_a_config_keeps_the_settings_that_follow_it(tmp_path, report):
+    for k in (1, 2, 3):
+        trained(
+            tmp_path / str(k), BEST, settings={"model.classifiers.window.k": k, "model.ssl.lr": k}, methods=["window"]
+        )
+    table = report("--names={window: SW, mine: Ours, window k=2: Two, mine lr=3: Fast}").table
+    assert list(table["method"]) == ["SW k=1", "Two", "SW k=3"]
+    assert list(table["run"]) == ["Ours lr=1", "Ours lr=2", "Fast"]
 
 
 @pytest.mark.parametrize(

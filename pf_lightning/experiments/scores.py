@@ -1,6 +1,7 @@
 """Figures from one method's rows of `predictions.csv`. Rows with no `f1` are in none of them."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,7 +14,7 @@ from pf_lightning.core.labels import food_key
 from pf_lightning.experiments.confidence import Acceptance, Bin, acceptance, auroc, calibration_error, reliability
 
 _LATEST_STEPS = 50
-NEVER = "never"
+NEVER, NOTHING = "never", "–"
 GAPS = {
     "days": {"<1": 0, "1-3": 1, "3-7": 3, "7-30": 7, "30+": 30},
     "photos": {"1": 1, "2-3": 2, "4-10": 4, "11-30": 11, "31-100": 31, "101+": 101},
@@ -46,7 +47,7 @@ class MethodFigures:
         recall: The same for the share of the eaten foods that were predicted.
         wholly_right: The same for the predicted foods being just those eaten.
         balanced: The same for the share of a food's photos on which it was predicted, as a mean over their foods.
-        last50: The same for F1 over their last 50 steps.
+        last50: The same for F1 over their last 50 steps, less anyone who has no score in those.
         since_last_eaten: For each unit and range of `GAPS`, the share of the foods that were predicted.
         accepted: By the precision in %.
         first_time_calibration_error: On the photos with a food that the person had not logged before.
@@ -77,7 +78,6 @@ def method_figures(rows: pd.DataFrame, candidates: str, people: int) -> MethodFi
     """`people` is the diary's number of them. Those with no rows failed; those with no scored row do not count."""
     if (scored := rows.dropna(subset="f1")).empty:
         return MethodFigures(candidates)
-    people -= rows["person"].nunique() - scored["person"].nunique()
     accuracy, ceiling = curves(rows), curves(rows, "ceiling")
     at_steps = {}
     for step in report_steps(len(accuracy)):
@@ -85,7 +85,8 @@ def method_figures(rows: pd.DataFrame, candidates: str, people: int) -> MethodFi
             std = values.std() if len(values) > 1 else None
             at_steps[step] = AtStep(values.mean(), std, ceiling.loc[step].mean(), len(values))
     foods = food_scores(rows)
-    means = (person_figures(rows, foods).sum() / people).to_dict()
+    each, failed = person_figures(rows, foods), people - rows["person"].nunique()
+    means = {str(name): own.sum() / (own.count() + failed) for name, own in each.items() if own.count()}
     figures = MethodFigures(candidates, at_steps, since_last_eaten=since_last_eaten(foods), **means)
     if (answered := scored.dropna(subset="probability")).empty:
         return figures
@@ -169,6 +170,10 @@ def has_several_foods(rows: pd.DataFrame) -> bool:
 def headline(several_foods: bool) -> str:
     """What C(t) is called."""
     return "F1" if several_foods else "accuracy"
+
+
+def percent(share: float | None) -> str:
+    return NOTHING if share is None or math.isnan(share) else f"{100 * share:.1f}"
 
 
 def report_steps(length: int) -> list[int]:

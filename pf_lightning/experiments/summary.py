@@ -21,6 +21,7 @@ from pf_lightning.experiments.scores import (
     has_several_foods,
     headline,
     method_figures,
+    percent,
 )
 from pf_lightning.files.digests import Recipe
 from pf_lightning.files.terminal import print_table, say
@@ -125,7 +126,7 @@ def _print_figures(summary: Summary, several_foods: bool) -> None:
     print_table(["method", "candidates", *(f"t={step}" for step in steps)], rows)
     say("Over each person's records, in %, mean over people.")
     figures = (MEAL_FIGURES if several_foods else {}) | FURTHER_FIGURES
-    rows = [[name, *(f"{100 * getattr(one, key):.1f}" for key in figures)] for name, one in methods.items()]
+    rows = [[name, *(percent(getattr(one, key)) for key in figures)] for name, one in methods.items()]
     print_table(["method", *figures.values()], rows)
     for name, method in methods.items():
         if shares := [f"{100 * own.share:.1f}% at {precision}%" for precision, own in method.accepted.items()]:
@@ -133,4 +134,4 @@ def _print_figures(summary: Summary, several_foods: bool) -> None:
 
 
 def _mean_and_std(at: AtStep) -> str:
-    return f"{100 * at.mean:.1f}" + ("" if at.std is None else f" ± {100 * at.std:.1f}")
+    return percent(at.mean) + ("" if at.std is None else f" ± {percent(at.std)}")

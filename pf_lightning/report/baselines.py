@@ -38,7 +38,13 @@ class Difference:
     def of(cls, row: Row, baseline: Row) -> "Difference":
         shared = (row.accuracy - baseline.accuracy).dropna(axis=1, how="all")
         places = [(curve.last_valid_index(), person) for person, curve in shared.items()]
-        gap = estimate(*(np.array([[seed.at[at] for seed in one.curves] for at in places]) for one in (row, baseline)))
+        ours, theirs = (
+            np.array([[one.curves[index].at[at] for index in np.argsort(one.seed_numbers)] for at in places])
+            for one in (row, baseline)
+        )
+        # One seed gives both the same labels, or even the same encoder, and that luck is no part of their difference.
+        paired = sorted(row.seed_numbers) == sorted(baseline.seed_numbers)
+        gap = estimate(ours - theirs) if paired else estimate(ours, theirs)
         mean, half, p = map(float, (gap.mean, gap.margin, gap.p))
         if mean and half < _NO_SPREAD:
             half = p = np.nan

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.experiments.confidence import PRECISIONS
-from pf_lightning.experiments.scores import FURTHER_FIGURES, GAPS, MEAL_FIGURES, NEVER
+from pf_lightning.experiments.scores import FURTHER_FIGURES, GAPS, MEAL_FIGURES, NEVER, NOTHING, percent
 from pf_lightning.files.terminal import counted
 from pf_lightning.report.comparison import Comparison
 from pf_lightning.report.rows import Row
 
-NOTHING = "–"
 TEXTS: dict[str, Callable[[Row], str]] = {
     "method": lambda row: row.method,
     "run": lambda row: row.name,
@@ -81,10 +80,6 @@ def figure(key: str, heading: str) -> Column:
         return row.figures.get(key, math.nan)
 
     return Column(heading, lambda row: percent(score(row)), score, note=_NOTES.get(key, ""))
-
-
-def percent(share: float) -> str:
-    return NOTHING if math.isnan(share) else f"{100 * share:.1f}"
 
 
 def _at_step(step: int, comparison: Comparison) -> Column:

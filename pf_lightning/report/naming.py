@@ -29,19 +29,23 @@ def name_rows(rows: Sequence[Row]) -> None:
 
 
 def rename(rows: Sequence[Row], names: Mapping[str, str]) -> None:
-    """A name for a whole `label` becomes that row's method."""
-    known = [name for row in rows for name in (row.method, row.name, row.label)]
+    """A name for a whole `label` becomes that row's method. One for a classifier or a config keeps its settings."""
+
+    def renamed(whole: str, start: str) -> str:
+        return names.get(whole, names.get(start, start) + whole.removeprefix(start))
+
+    known = [name for row in rows for name in _names_of(row)]
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"`names`: no row is called {unknown[0]!r}. {choices(rows)}")
     for row in rows:
-        row.method, row.name = names.get(row.label, names.get(row.method, row.method)), names.get(row.name, row.name)
+        row.method = names.get(row.label, renamed(row.method, row.classifier))
+        row.name = renamed(row.name, _config(row))
 
 
 def called(rows: Sequence[Row], pattern: str) -> list[Row]:
     """The rows whose method, run or label is `pattern`; failing that, those that its wildcards match."""
-    names = {row: (row.method, row.classifier, row.name, _config(row), row.label) for row in rows}
-    exact = [row for row in rows if pattern in names[row]]
-    return exact or [row for row in rows if any(fnmatchcase(name, pattern) for name in names[row])]
+    exact = [row for row in rows if pattern in _names_of(row)]
+    return exact or [row for row in rows if any(fnmatchcase(name, pattern) for name in _names_of(row))]
 
 
 def choices(rows: Sequence[Row]) -> str:
@@ -57,6 +61,10 @@ def short_value(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.4g}"
     return _DIGEST.sub(r"\1", re.sub(r"^(pf_lightning\.\w+|__main__)\.", "", str(value)))
+
+
+def _names_of(row: Row) -> tuple[str, ...]:
+    return row.method, row.classifier, row.name, _config(row), row.label
 
 
 def _config(row: Row) -> str:

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pf_lightning.core.labels import printable
 from pf_lightning.experiments.figures import line_style
-from pf_lightning.report.columns import percent
+from pf_lightning.experiments.scores import percent
 from pf_lightning.report.comparison import Comparison
 from pf_lightning.report.mistakes import confusions, data_uri, timeline
 from pf_lightning.report.table import Best, Table, people_heading

@@ -53,6 +53,10 @@ class Row:
         return f"{self.method} ({self.name})"
 
     @property
+    def seed_numbers(self) -> list[int]:
+        return [run.summary.seed for run in self.runs]
+
+    @property
     def is_frozen(self) -> bool:
         return self.run.summary.update == FROZEN
 
@@ -95,7 +99,7 @@ def gather_rows(runs: Sequence[NamedRun]) -> list[Row]:
     for new in _single_rows(runs):
         alike = kinds.setdefault(_identity(new), []) if new.run.summary.settings else []
         seed = new.run.summary.seed
-        taken = {row: at for row in alike for at, run in enumerate(row.runs) if run.summary.seed == seed}
+        taken = {row: row.seed_numbers.index(seed) for row in alike if seed in row.seed_numbers}
         if any(new.scores_as(row, at) for row, at in taken.items()):
             continue
         if row := next((row for row in alike if row not in taken), None):

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pf_lightning.experiments.scores import MEAL_FIGURES
+from pf_lightning.experiments.scores import MEAL_FIGURES, percent
 from pf_lightning.files.terminal import counted, listed
-from pf_lightning.report.columns import COUNTS, FIGURES, GAP_FIGURES, Column, columns_for, figure, percent
+from pf_lightning.report.columns import COUNTS, FIGURES, GAP_FIGURES, Column, columns_for, figure
 from pf_lightning.report.comparison import Block, Comparison
 from pf_lightning.report.notes import baseline_notes, cautions, run_notes
 
