@@ -72,18 +72,20 @@ def test_the_readme_on_a_machine_that_has_never_run_it(plates, tmp_path, monkeyp
         monkeypatch.setenv(name, str(tmp_path / name))
     rows = rows_of(plates)[:4]
     write(rows, tmp_path / "diary.csv")
-    (tmp_path / "new-photos").mkdir()
-    for name in ("lunch.jpg", "new-photos/dinner.png"):
+    (tmp_path / "foods.csv").write_text("name,code\nrice,1\npeas,2\n")
+    for name in ("lunch.jpg", "new-photos/dinner.png", "photos/p1/breakfast.png"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(rows.image[0], name)
     readme = (ROOT / "README.md").read_text()
-    commands = re.findall(r"^\.venv/bin/python -m pf_lightning .*$", readme, re.MULTILINE)
+    # `study review` runs until it is stopped, and has a test of its own.
+    commands = re.findall(r"^\.venv/bin/python -m pf_lightning (?!study review).*$", readme, re.MULTILINE)
     (program,) = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
     assert len(commands) >= 5
     for command in [".venv/bin/python -m pf_lightning fit --config demo", *commands]:  # The first is `make demo`.
         subprocess.run(shlex.split(command, comments=True), check=True)
     checks = "import pf_lightning; assert '.venv' in pf_lightning.__file__; assert me.records()[0].label == 'dal tadka'"
     subprocess.run([python, "-c", program + checks], check=True)
-    assert all(read("runs/mine/predictions.csv").prediction)
+    assert all(read("runs/mine/predictions.csv").prediction) and Path("coded.xlsx").is_file()
     shutil.rmtree(tmp_path / "HF_HOME")
 
 
