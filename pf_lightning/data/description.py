@@ -10,6 +10,7 @@ from statistics import fmean
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from pf_lightning.core.accuracy import best_f1
 from pf_lightning.core.labels import food_key, printable
 from pf_lightning.data.columns import column_key
 from pf_lightning.data.records import Diary, Record
@@ -86,17 +87,17 @@ def describe_diary(diary: Diary, complete: bool = False) -> list[str]:
 
 
 def _ceiling(patterns: Iterable[Sequence[Record]]) -> str:
-    means = [fmean(scores) for pattern in patterns if (scores := list(_best_f1(pattern)))]
+    means = [fmean(scores) for pattern in patterns if (scores := list(_ceilings(pattern)))]
     return f"{fmean(means):.1%}" if means else "none"
 
 
-def _best_f1(pattern: Sequence[Record]) -> Iterator[float]:
+def _ceilings(pattern: Sequence[Record]) -> Iterator[float]:
     """For each scored record, the F1 of naming just those of its foods that were logged before."""
     seen: set[str] = set()
     for record in pattern:
         foods = set(map(food_key, record.foods))
         if foods and not record.repeated_photo:
-            yield 2 * len(foods & seen) / (len(foods & seen) + len(foods))
+            yield best_f1(len(foods & seen), len(foods))
         seen |= foods
 
 
