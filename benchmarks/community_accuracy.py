@@ -1,7 +1,6 @@
 """The accuracy tables of docs/community.md, from folders with the diaries that docs/personal.md names."""
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +11,15 @@ from pf_lightning.experiments.scores import by_person
 from pf_lightning.files.terminal import print_table
 
 FIRST_PHOTOS, TINY_RECORDS = 20, 8
-Change = Callable[[pd.DataFrame], pd.DataFrame]
 
 
-def last_people(count: int) -> Change:
+def last_people(table: pd.DataFrame, count: int) -> pd.DataFrame:
     """A scored person who is among them has one fewer."""
-    return lambda table: table[table["person"].isin(table["person"].unique()[-count:])]
+    return table[table["person"].isin(table["person"].unique()[-count:])]
 
 
 def tiny(table: pd.DataFrame) -> pd.DataFrame:
-    return last_people(2)(table[table["step"].astype(int) <= TINY_RECORDS])
+    return last_people(table[table["step"].astype(int) <= TINY_RECORDS], 2)
 
 
 def at_random(table: pd.DataFrame) -> pd.DataFrame:
@@ -39,30 +37,38 @@ def row(config: str, diary: Path, name: str, community: pd.DataFrame | None, *op
     (ours,), rows = run.summary.methods.values(), run.predictions
     first = by_person(rows[rows["step"] <= FIRST_PHOTOS]).mean()
     figures = [f"{100 * ours.final:.1f}", f"{100 * first:.1f}", f"{ours.calibration_error:.3f}"]
-    print(config, diary.name, name, *figures, flush=True)
     return [config, diary.name, name, *figures]
 
 
-def main(data: Path, meals: Path) -> None:
-    patterns, indonesian, cafeteria = data / "patterns.csv", meals / "indonesian.csv", meals / "cafeteria.csv"
-    rows = []
+def rows_of(config: str, diary: Path, foreign: Path | None) -> list[list[str]]:
+    """With a `foreign` diary, also under small communities and useless ones."""
+    table = read_table(diary)
+    communities = {"nobody": None, "everyone else": table}
+    if foreign:
+        communities |= {f"{count} people": last_people(table, count) for count in (2, 4)}
+        communities |= {"tiny": tiny(table), "another cuisine": read_table(foreign)}
+        communities |= {"at random": at_random(table), "swapped": swapped(table)}
+    return [row(config, diary, name, community) for name, community in communities.items()]
+
+
+def main(data: Path, meals: Path, configs: list[str]) -> None:
+    patterns, indonesian = data / "patterns.csv", meals / "indonesian.csv"
     for config, diary, foreign in (
         ("personal_open", indonesian, data / "tuning.csv"),
+        ("personal", meals / "cafeteria.csv", meals / "vietnamese.csv"),
+        ("personal_open", patterns, None),
         ("personal_resnet50", patterns, indonesian),
-        ("personal_open", patterns, indonesian),
-        ("personal", cafeteria, meals / "vietnamese.csv"),
     ):
-        table = read_table(diary)
-        communities = {"nobody": None, "everyone else": table, "another cuisine": read_table(foreign)}
-        communities |= {f"{count} people": last_people(count)(table) for count in (1, 2, 4)}
-        communities |= {"tiny": tiny(table), "at random": at_random(table), "swapped": swapped(table)}
-        rows += [row(config, diary, name, community) for name, community in communities.items()]
-    rows.append(row("personal_resnet50", patterns, "the base set", None, f"--data.base={data / 'base'}"))
-    print_table(["config", "diary", "community", "F1", f"first {FIRST_PHOTOS}", "ECE"], rows)
+        if config in configs:
+            rows = rows_of(config, diary, foreign)
+            if config == "personal_resnet50":
+                rows.append(row(config, diary, "the base set", None, f"--data.base={data / 'base'}"))
+            print_table(["config", "diary", "community", "F1", f"first {FIRST_PHOTOS}", "ECE"], rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("meals", type=Path)
+    parser.add_argument("--configs", nargs="+", default=["personal_open", "personal", "personal_resnet50"])
     main(**vars(parser.parse_args()))

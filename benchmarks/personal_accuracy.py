@@ -99,16 +99,18 @@ def row(config: str, diary: Path, *options: str, labels: str = "own") -> list[st
     return cells + [f"{100 * (share or 0):.1f}" for share in shares] + [f"{error:.3f}" for error in errors]
 
 
-def targets(data: Path, meals: Path) -> None:
+def targets(data: Path, meals: Path, configs: Sequence[str]) -> None:
     patterns, timed = (
         data / "patterns.csv",
         (data / "diaries.csv", f"--data.people=[{', '.join(PEOPLE['d12-d23'][1])}]"),
     )
-    rows = [row("personal_open", patterns, labels=labels) for labels in LABELS]
-    rows += [row("personal_open", meals / "indonesian.csv", labels=labels) for labels in LABELS]
-    for config in ("personal", "personal_dinov2", "personal_resnet50"):
-        rows += [row(config, patterns), row(config, *timed)]
-        rows += [row(config, meals / f"{name}.csv") for name in ("cafeteria", "vietnamese")]
+    rows = []
+    for config in configs:
+        if config == "personal_open":
+            rows += [row(config, diary, labels=how) for diary in (patterns, meals / "indonesian.csv") for how in LABELS]
+        else:
+            rows += [row(config, patterns), row(config, *timed)]
+            rows += [row(config, meals / f"{name}.csv") for name in ("cafeteria", "vietnamese")]
     figures = ["F1", "sd", "ceiling", "precision", "recall", "wholly right", "ECE", "first time"]
     print_table(["config", "diary", "labels", *figures], rows)
 
@@ -152,5 +154,8 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("meals", type=Path)
     parser.add_argument("--ablation", action="store_true", help="Refit with each kind of evidence added in turn.")
+    parser.add_argument(
+        "--configs", nargs="+", default=["personal_open", "personal", "personal_dinov2", "personal_resnet50"]
+    )
     options = parser.parse_args()
-    ablation(options.data) if options.ablation else targets(options.data, options.meals)
+    ablation(options.data) if options.ablation else targets(options.data, options.meals, options.configs)

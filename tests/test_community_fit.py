@@ -213,6 +213,12 @@ def test_a_community_elsewhere_keeps_its_own_photos_under_a_root(plates, tmp_pat
     assert [own[0].photo.path.is_relative_to(plates.parent) for own in records.values()] == [True] * 3
 
 
+def test_so_does_a_tuning_diary(plates, tmp_path):
+    other = write_plates_diary(tmp_path / "other", people=1, records=5, seed=5)
+    tuning = Sources(DataOptions(str(plates), root=str(plates.parent), tuning=str(other))).tuning
+    assert all(record.photo.path.is_relative_to(other.parent) for record in tuning.records())
+
+
 def test_a_run_with_a_community_serves_as_a_config(together, tiny_weights, plates, tmp_path, capsys):
     state, method = str(tmp_path / "me.pf"), ["--config", str(together[1])]
     assert main(["learn", state, str(plates), *method, "--data.people=synthetic1"]) == 0

@@ -52,7 +52,7 @@ class Sources:
     def tuning(self) -> Diary | None:
         if (path := self.options.tuning) is None:
             return None
-        tuning = read_diary(replace(self.options, path=path, people=None, max_records=None))
+        tuning = read_diary(replace(self.options, path=path, people=None, max_records=None), borrowed_root=True)
         if tuning.path.samefile(self.diary.path):
             raise InputError(f"{path}: settings cannot be tuned on the diary being scored")
         likeness = Likeness(tuning.patterns, self.diary.records())
