@@ -17,7 +17,7 @@ from pf_lightning.core.memory import Memory
 _SHARPNESS, _CHANCE_MARGIN, _LEAST_VOTE = 1.5, 0.5, 1e-4
 _PRIOR_SQUARE, _PRIOR_FOODS = 0.01, 3
 _PRIOR_TRUST, _PRIOR_ODDS, _STRAYS, _NEAR_MISSES = 0.7, 1.0, 0.3, 0.3
-_IN_COMMON, _BY_CHANCE = 0.4, 0.07  # The share of a person's labels that people like them use, and that strangers do.
+_IN_COMMON, _BY_CHANCE = 0.45, 0.15  # The share of a person's labels that their own cuisine has, and that another does.
 _ENOUGH_PHOTOS, _LONG_HISTORY = 9, 300
 _WEIGHED_BY_TRUST = ("others.standing", "others.vote", "others.log_vote", "others.fit", "others.along")
 
