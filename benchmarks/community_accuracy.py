@@ -32,38 +32,43 @@ def swapped(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(label=table["label"].map(dict(zip(labels, np.roll(labels, 1), strict=True))))
 
 
-def row(config: str, diary: Path, name: str, community: pd.DataFrame | None, *options: str) -> list[str]:
-    run = fitted(config, read_table(diary), *options, community=community)
+def one_food(table: pd.DataFrame) -> pd.DataFrame:
+    return table.drop_duplicates(["person", "step"], keep=False)
+
+
+def row(config: str, diary: pd.DataFrame, name: str, community: pd.DataFrame | None, *options: str) -> list[str]:
+    run = fitted(config, diary, *options, community=community)
     (ours,), rows = run.summary.methods.values(), run.predictions
     first = by_person(rows[rows["step"] <= FIRST_PHOTOS]).mean()
-    figures = [f"{100 * ours.final:.1f}", f"{100 * first:.1f}", f"{ours.calibration_error:.3f}"]
-    return [config, diary.name, name, *figures]
+    return [name, f"{100 * ours.final:.1f}", f"{100 * first:.1f}", f"{ours.calibration_error:.3f}"]
 
 
-def rows_of(config: str, diary: Path, foreign: Path | None) -> list[list[str]]:
+def rows_of(config: str, diary: pd.DataFrame, foreign: pd.DataFrame | None) -> list[list[str]]:
     """With a `foreign` diary, also under small communities and useless ones."""
-    table = read_table(diary)
-    communities = {"nobody": None, "everyone else": table}
-    if foreign:
-        communities |= {f"{count} people": last_people(table, count) for count in (2, 4)}
-        communities |= {"tiny": tiny(table), "another cuisine": read_table(foreign)}
-        communities |= {"at random": at_random(table), "swapped": swapped(table)}
+    communities = {"nobody": None, "everyone else": diary}
+    if foreign is not None:
+        communities |= {f"{count} people": last_people(diary, count) for count in (2, 4)}
+        communities |= {"tiny": tiny(diary), "another cuisine": foreign}
+        communities |= {"at random": at_random(diary), "swapped": swapped(diary)}
     return [row(config, diary, name, community) for name, community in communities.items()]
 
 
 def main(data: Path, meals: Path, configs: list[str]) -> None:
-    patterns, indonesian = data / "patterns.csv", meals / "indonesian.csv"
-    for config, diary, foreign in (
-        ("personal_open", indonesian, data / "tuning.csv"),
-        ("personal", meals / "cafeteria.csv", meals / "vietnamese.csv"),
-        ("personal_open", patterns, None),
-        ("personal_resnet50", patterns, indonesian),
+    diaries = {name: read_table(data / f"{name}.csv") for name in ("patterns", "tuning")}
+    diaries |= {name: read_table(meals / f"{name}.csv") for name in ("indonesian", "cafeteria", "vietnamese")}
+    diaries["vietnamese, one food"] = one_food(diaries["vietnamese"])
+    for config, name, foreign in (
+        ("personal_open", "indonesian", "tuning"),
+        ("personal", "cafeteria", "vietnamese"),
+        ("personal_open", "patterns", None),
+        ("personal_open", "vietnamese, one food", None),
+        ("personal_resnet50", "patterns", "indonesian"),
     ):
         if config in configs:
-            rows = rows_of(config, diary, foreign)
+            rows = rows_of(config, diaries[name], diaries.get(foreign))
             if config == "personal_resnet50":
-                rows.append(row(config, diary, "the base set", None, f"--data.base={data / 'base'}"))
-            print_table(["config", "diary", "community", "F1", f"first {FIRST_PHOTOS}", "ECE"], rows)
+                rows.append(row(config, diaries[name], "the base set", None, f"--data.base={data / 'base'}"))
+            print_table([f"{config}, {name}", "F1", f"first {FIRST_PHOTOS}", "ECE"], rows)
 
 
 if __name__ == "__main__":
