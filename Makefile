@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PF := $(BIN)/python -m pf_lightning
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo demo-review test test-slow test-lowest test-bolts lint names table1 food101 bench bench-growth bench-study
+.PHONY: install demo demo-review test test-slow test-lowest test-bolts lint names table1 food101 bench bench-growth bench-community bench-study
 
 install: $(INSTALLED)
 
@@ -70,6 +70,9 @@ bench: $(INSTALLED)
 
 bench-growth: $(INSTALLED)
 	$(BIN)/python -m benchmarks.growth
+
+bench-community: $(INSTALLED)
+	$(BIN)/python -m benchmarks.community_speed
 
 bench-study: $(INSTALLED)
 	$(BIN)/python -m benchmarks.study_speed

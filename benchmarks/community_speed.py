@@ -16,6 +16,7 @@ from pf_lightning.files.terminal import print_table
 from pf_lightning.personalizer import Embedding
 
 PEOPLE, RECORDS, FOODS, FOODS_A_PERSON, DIM = 1000, 300, 2000, 45, 768
+FEW = 12
 NAMES = shipped_food_list().main_names[:FOODS]
 CENTRES = torch.randn(FOODS, DIM, generator=torch.Generator().manual_seed(0))
 
@@ -29,9 +30,9 @@ def meals_of(person: int, views: int = 1) -> tuple[torch.Tensor, list[str]]:
     return features, [NAMES[food] for food in eaten.tolist()]
 
 
-def write(path: Path) -> None:
+def write(path: Path, people: int) -> None:
     community, given = Community(), {}
-    for person in range(PEOPLE):
+    for person in range(people):
         features, labels = meals_of(person)
         given[str(person)] = Contribution(np.array(list(map(point_of, features))), [(label,) for label in labels])
     community._replace(given)  # The public ways in would need 300,000 photos.
@@ -48,7 +49,7 @@ def serve(path: str) -> list[float]:
     for photo, label in zip(photos, labels, strict=True):
         me.learn(photo, label)
     state = me.to_bytes()
-    others = [Personalizer.load(state, community=community, contributor=person) for person in range(1, 12)]
+    others = (Personalizer.load(state, community=community, contributor=person) for person in range(1, FEW))
     return [
         loading,
         median_seconds(me.predict, photos[:50]),
@@ -62,9 +63,16 @@ if __name__ == "__main__" and sys.argv[1:]:
     print(*serve(sys.argv[1]))
 elif __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        write(file := Path(folder, "community.pfc"))
-        served, megabytes = measure("benchmarks.community_speed", file), file.stat().st_size / 1e6
-    work = ["`Community.load`, with the encoder", "`predict`", "a person's first `predict`", "`add`", "`remove`"]
-    rows = [[name, f"{1000 * seconds:.1f} ms"] for name, seconds in zip(work, served.numbers, strict=True)]
-    rows += [["peak memory", f"{served.gigabytes:.2f} GB"], ["the file", f"{megabytes:.0f} MB"]]
-    print_table(["work", "cost"], rows)
+        for people in (FEW, PEOPLE):
+            write(file := Path(folder, "community.pfc"), people)
+            served = measure("benchmarks.community_speed", file)
+            work = [
+                "`Community.load`, with the encoder",
+                "`predict`",
+                "a person's first `predict`",
+                "`add`",
+                "`remove`",
+            ]
+            rows = [[name, f"{1000 * seconds:.1f} ms"] for name, seconds in zip(work, served.numbers, strict=True)]
+            rows += [["peak memory", f"{served.gigabytes:.2f} GB"], ["the file", f"{file.stat().st_size / 1e6:.0f} MB"]]
+            print_table([f"{people:,} people", "cost"], rows)
