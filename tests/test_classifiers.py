@@ -160,12 +160,14 @@ def test_tuning_improves_defaults_and_keeps_the_users_settings(tiny_encoder):
 
 
 def test_tuning_takes_a_listed_foods_names_for_one_food(tiny_encoder):
-    plain = stream(6, noise=2.0)
+    plain = stream(6, dim=tiny_encoder.dim, noise=4.0)
     mixed = Stream(plain.features, [label + " again" * (t % 2) for t, label in enumerate(plain.labels)], plain.times)
     foods = FoodList(tuple((f"food {n}{ending}", str(n)) for n in range(6) for ending in ("", " again")))
 
     def tuned(people, vocabulary):
-        return tune(SVMIL(), Context(Embedder(tiny_encoder), vocabulary=vocabulary), [people])
+        rule, context = SVMIL(), Context(Embedder(tiny_encoder), vocabulary=vocabulary)
+        rule.prepare(context)
+        return tune(rule, context, [people])
 
     assert tuned(mixed, foods) == tuned(plain, None) != tuned(mixed, None)
 

@@ -54,7 +54,8 @@ def test_shipped_classifiers_pass_and_are_left_unprepared(kind):
 @pytest.mark.pretrained
 @pytest.mark.parametrize("kind", shipped(encoders, Encoder))
 def test_shipped_encoders_pass(kind):
-    assert check_encoder(kind()) is None
+    name = ["google/siglip2-base-patch16-224"] * (kind is encoders.ImageTextEncoder)  # It has no default.
+    assert check_encoder(kind(*name)) is None
 
 
 def test_a_check_changes_neither_the_encoder_nor_the_random_state(tiny_encoder):

@@ -153,8 +153,10 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_200_megapixel_phone_photo_loads():
+def test_a_200_megapixel_phone_photo_loads_and_the_hosts_limit_stays():
+    limit = Image.MAX_IMAGE_PIXELS
     assert load_photo(saved(Image.new("L", (16320, 12240), 90), "JPEG"), min_side=224).getpixel((0, 0)) == (90, 90, 90)
+    assert limit == Image.MAX_IMAGE_PIXELS
 
 
 def test_a_picture_is_its_pixels_not_its_metadata(tmp_path):

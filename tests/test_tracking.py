@@ -81,8 +81,11 @@ def test_one_wandb_run_holds_the_whole_fit(fit, tmp_path):
 
 
 def test_each_person_is_logged_as_they_finish_under_wandb_dir(fit, tmp_path, monkeypatch):
-    def logged(number):
-        run = offline_runs(tmp_path / "logs")[number]
+    read_already = set()
+
+    def newly_logged():
+        (run,) = set(offline_runs(tmp_path / "logs")) - read_already  # Two that start in one second sort at random.
+        read_already.add(run)
         history = pd.DataFrame(read_run(run, "history", "--keys", "person/*/accuracy/1nn")["rows"])
         return history.groupby("trainer/global_step").first().filter(like="person/")
 
@@ -90,10 +93,10 @@ def test_each_person_is_logged_as_they_finish_under_wandb_dir(fit, tmp_path, mon
     monkeypatch.setattr(Interrupt, "at", ("synthetic3", 2))
     options = ["--config=wandb", "--trainer.callbacks+=fitting.Interrupt", "--resume"]
     assert fit(*options) == 130
-    assert sorted(logged(0)) == ["person/synthetic1/accuracy/1nn", "person/synthetic2/accuracy/1nn"]
+    assert sorted(newly_logged()) == ["person/synthetic1/accuracy/1nn", "person/synthetic2/accuracy/1nn"]
     Interrupt.at = None
     assert fit(*options) == 0 and not (tmp_path / "wandb").exists()
-    assert logged(1).sort_index(axis=1).to_numpy() == pytest.approx(hits("1nn").expanding().mean().to_numpy())
+    assert newly_logged().sort_index(axis=1).to_numpy() == pytest.approx(hits("1nn").expanding().mean().to_numpy())
 
 
 def test_photos_on_request_and_a_failed_person_counts_as_zero(fit, tmp_path, monkeypatch):

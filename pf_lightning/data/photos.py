@@ -3,7 +3,8 @@
 import io
 import struct
 import threading
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
@@ -37,6 +38,7 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _one_large_photo = threading.Lock()  # so that memory does not grow with the number of threads
+_changing_the_limit = threading.Lock()
 
 
 def load_photo(source: str | Path | bytes | Image.Image, min_side: int | None = None) -> Image.Image:
@@ -92,8 +94,23 @@ def open_photo(content: bytes) -> Image.Image:
     for opener, accepts in _OPENERS.values():
         if accepts and accepts(content[:16]) is True:
             with suppress(SyntaxError, IndexError, TypeError, struct.error):  # Pillow's ways to say "not this format"
-                return opener(io.BytesIO(content), "")
+                try:
+                    return opener(io.BytesIO(content), "")
+                except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+                    with _our_pixel_limit():
+                        return opener(io.BytesIO(content), "")
     raise UnidentifiedImageError
+
+
+@contextmanager
+def _our_pixel_limit() -> Iterator[None]:
+    """Recent Pillows apply the host's limit to a JPEG's header, and the usual one is below a 200-megapixel phone's."""
+    with _changing_the_limit:
+        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = theirs
 
 
 def _decode(content: bytes, min_side: int | None) -> Image.Image:
