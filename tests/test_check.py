@@ -1,11 +1,13 @@
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from PIL import Image
 
 from pf_lightning.cli import main
+from pf_lightning.data import vocabulary
 
 DIARY = """person,eaten_at,file,label
 ann,01/02/2024 08:00,0.png,Apple Pie
@@ -77,6 +79,21 @@ def test_the_first_problems_of_each_kind_are_listed_and_all_on_request(command, 
     assert lines[7].startswith("41 problems in all. --data.all_problems")
     assert main([*command, "--data.all_problems=true"]) == 2
     assert len(capsys.readouterr().err.splitlines()) == 41
+
+
+def test_the_food_list_and_the_aliases_are_read_once_and_described(command, tmp_path, capsys, monkeypatch):
+    Path(command[1]).write_text("file,label\n0.png,soup")
+    (tmp_path / "foods.csv").write_text("name,code\npho,1\ndal,2")
+    (tmp_path / "aliases.csv").write_text("pho,soup")
+    read = Mock(wraps=vocabulary.read_food_list)
+    monkeypatch.setattr(vocabulary, "read_food_list", read)
+    lists = [f"--data.vocabulary={tmp_path / 'foods.csv'}", f"--data.aliases={tmp_path / 'aliases.csv'}"]
+    assert main([*command, *lists, "--data.closed_list=true"]) == 0
+    assert read.call_count == 1
+    assert capsys.readouterr().out.splitlines()[1:3] == [
+        "foods.csv: 2 foods ('pho', 'dal'), with codes",
+        "aliases.csv: 1 alias ('pho' is logged as 'soup')",
+    ]
 
 
 def test_check_does_not_wait_for_torch():

@@ -65,6 +65,7 @@ def timed(*times):
         CLEAN.replace("\n", ",note\n"),
         CLEAN.replace("\n", ",\n").replace("label,", "label"),
         CLEAN.replace("\n", "\n\n,,,\n"),
+        CLEAN + ",,,#N/A\n",
         'My "diary"; 2024\n\n' + CLEAN,
         CLEAN.replace("im/", "im\\"),
         CLEAN.replace("ann,1,", "ann,9.0,").replace("ann,2,", 'ann,"1,200",'),
@@ -102,6 +103,20 @@ def test_excel_cells_read_as_they_are_shown(write, tmp_path):
     assert "several sheets" in problems(tmp_path / "diary.xlsx")[0]
 
 
+def test_merged_cells_fill_their_rows_and_a_formula_needs_a_result(write, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["person", "image", "label"], ["ann", "im/0.png", "a", "=1+1"], [None, "im/1.png"], ["bo", "im/2.png"]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.active.merge_cells("C2:C3")
+    book.save(path := tmp_path / "diary.xlsx")
+    assert [(r.person, r.foods) for r in read_diary(path).records()] == [("ann", ("a",)), ("ann", ("a",)), ("bo", ())]
+    for cell, shown in (("=C2", "#NOT CALCULATED!"), ("#N/A", "#N/A")):
+        book.active["C4"] = cell
+        book.save(path)
+        assert problems(path)[0].startswith(f"diary.xlsx, row 4: label '{shown}'")
+
+
 def test_all_problems_come_at_once(write):
     write(b"text", "im/text.jpg")
     rows = ["1,im/0.png,a", "1,im/1.png,b", "", "3,im/2.png,_", "4,im/no.png,c", "5,im/3.png,mac, cheese"]
@@ -133,6 +148,9 @@ def test_all_problems_come_at_once(write):
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("ann,2", ",2"), "row 3: the person is empty"),
         (CLEAN.replace("ann,2", "Ann,2"), "row 3: person 'Ann' may be 'ann'"),
+        (CLEAN.replace("007", "#N/A"), "row 3: label '#N/A' is a spreadsheet's error value"),
+        (CLEAN.replace("ann,2", "#BEZUG!,2"), "row 3: person '#BEZUG!' is a spreadsheet's error value"),
+        (CLEAN.replace("007", "〃"), "row 3: label '〃' is a ditto mark"),
         (timed("2024-01-02 08:00", ""), "row 3: eaten_at is empty"),
         (timed("2024-01-02 08:00Z", "2024-01-02 09:00"), "row 3: eaten_at '2024-01-02 09:00' has no UTC offset"),
         (timed("2024-01-02 08:00", "2024-01-02"), "row 3: eaten_at '2024-01-02' has no time of day"),

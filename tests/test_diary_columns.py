@@ -63,6 +63,19 @@ def order(diary):
         {"login": "a@example.org b@example.org " * 3},
         {"wer": "Ann Ann Ann Bo Bo Bo", "eaten_at": DAYS},
         {"wer": "7 7 7 9 9 9", "step": "1 2 3 1 2 3"},
+        *({heading: "1 1 1 2 2 2"} for heading in ("nr", "tn", "group")),
+        *({"hh": cells} for cells in ("101 102 101 " * 2, "0 0 0 1 1 1", "20 10 " * 3, "3 3 2 2 1 1", "7 120 " * 3)),
+        {"hh": "1.0 2.0 " * 3, "label": "tea pho " * 3},
+        *({"x": cells * 3} for cells in ("01-02-004 01-02-017 ", "7a 7b ", "AM MS ", "🦊 🐻 ")),
+        {"account": "101 102 " * 3},
+        {"Full name": "Thandeka Oisín " * 3},
+        {"Please type your study number": "4 9 " * 3},
+        *({heading: "Thandeka Oisín " * 3} for heading in ("name", "group", "source", "tag", "folder")),
+        *({heading: "Anna Ben " * 3} for heading in ("category", "type", "status", "device")),
+        {"session": "P01 P02 " * 3},
+        {"group": "S01 M02 " * 3},
+        {"device": "Anna's_iPhone Ben's_Pixel " * 3},
+        {"x": "Anna Ben Priya Omar Yuki Anna"},
     ],
 )
 def test_a_column_of_people_is_known_by_its_name_or_its_cells(write, columns):
@@ -81,6 +94,7 @@ def test_a_column_of_people_is_known_by_its_name_or_its_cells(write, columns):
         ({"x": " ".join(f"4535{day}.354167" for day in range(6, 0, -1))}, "543210"),
         ({"entry": "60 51 47 30 22 10"}, "543210"),
         ({"n": "2 1 3 6 5 4"}, "102543"),
+        ({"x": "45357 45356 45350 45349 45348 45340"}, "543210"),
         ({"Tag": "2024-03-01 " * 3 + "2024-03-02 " * 3, "Uhrzeit": HOURS}, "210543"),
         ({"Date": "2024-03-01 " * 6, "Time": "19.30 12.30 8.00 20.00 21.00 22.00"}, "210345"),
         ({"eaten_at": "2024-03-01T00:00 " * 3 + "2024-03-02T00:00 " * 3, "Time": HOURS}, "210543"),
@@ -100,9 +114,31 @@ def test_people_under_no_heading_are_noticed_and_a_shuffled_index_is_not(write):
     assert order(read_diary(write({"": "5 4 3 2 1 0"}))) == "012345"
 
 
-@pytest.mark.parametrize("spelling", ["0{}-Mar", "March_{}", "{}_de_marzo_de_2024"])
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("0{}-Mar", "March_{}", "{}_de_marzo_de_2024", "0{}/03", "3/{}_7:30_PM", "{}.3.", "0{}.03", "3月{}日"),
+        *("Mi,_{}._März", "1{}:30", "{}pm", "Mon_1{}:05"),
+    ],
+)
 def test_dates_that_cannot_be_read_are_still_noticed(write, spelling):
-    assert next(advice(write({"x": " ".join(map(spelling.format, range(6, 0, -1)))}))) == {"eaten_at": "x"}
+    path = write({"x": " ".join(map(spelling.format, (6, 5, 6, 3, 2, 1)))})
+    with pytest.raises(InputError, match=r"'x' may be eaten_at. If so, write whole dates.*rows are oldest first"):
+        read_diary(path)
+
+
+@pytest.mark.parametrize("cells", ["2.3 1.3 29.2 28.2 27.2 26.2", "E-16 E-15 E-9 E-8 E-7 E-2", "#9 #8 #5 #4 #2 #1"])
+def test_any_numbering_that_runs_backwards_is_noticed(write, cells):
+    assert next(advice(write({"x": cells}))) == {"step": "x"}
+
+
+def test_dates_under_no_heading_are_noticed(write):
+    assert list(advice(write({"": NEWEST_FIRST}))) == [{"eaten_at": ""}]
+
+
+def test_it_shows_where_rows_order_the_meals_of_a_day(write):
+    assert read_diary(write({"eaten_at": DAYS})).ordered_by == {"me": "eaten_at, then row"}
+    assert read_diary(write({"eaten_at": NEWEST_FIRST})).ordered_by == {"me": "eaten_at"}
 
 
 @pytest.mark.parametrize("day", ["1899-12-30", "1970-01-01", "0001-01-01"])
@@ -152,7 +188,14 @@ def test_harmless_columns_load(write, ordered):
             "d": "朝食 夕食",
             "name": "pizza sushi",
         },
-        {"e": "200g 1_cup", "f": "3 5", "g": "ate_it_on_the_way_back had_to_wait_for_an_hour"},
+        {"portion": "1/2 3/4", "servings": "1 1 1 2 2 2", "rating": "5/5 4/5", "grams": "101 102", "stars": "3 5"},
+        {"calories": "600 500 400 300 200 100", "Sodium (mg)": "45357 45356", "location": "Florence Victoria"},
+        {"device": "iPhone_13 Pixel_7", "phone": "SM-G991B Redmi_Note_9", "source": "camera gallery"},
+        {"meal___1": "0 1", "Zink": "0 12 7", "kJ/100": "150 300 250 400 150 300", "Dauer": "00:10 00:20"},
+        {"unknown": "0.9 0.7 0.5 0.3 0.2 0.1", "food_code": "P6 P6 P5 P5 P4 P4", "tags": "quick comfort"},
+        {"Zinc (g)": "1 2", "notes": "Anna_cooked Ben_came_by", "x": "$4.50 €12", "y": "1e-05 3e-07"},
+        {"session": "S1 S2", "category": "pulses tubers", "notes": "lekker prima", "x": "#N/A #REF!"},
+        {"e": "200g 1_cup", "f": "0.5 1.5", "g": "ate_it_on_the_way_back had_to_wait_for_an_hour"},
         {"label": "a b c d a b", "auf Deutsch": "Ah Be Ce De Ah Be"},
     ],
 )

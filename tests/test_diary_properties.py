@@ -16,7 +16,8 @@ from pf_lightning.files.spreadsheet import guard_cell
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0") | st.sampled_from("\",;\t\n'="), max_size=8)
 TIMES = st.datetimes(datetime(1990, 1, 1), datetime(2060, 1, 1)).map(lambda time: time.replace(microsecond=0))
-MEALS = st.tuples(st.sampled_from(["007", "NA", "麻"]), st.integers(0, 3), TEXT.map(str.strip).filter(food_key), TIMES)
+LABELS = TEXT.map(str.strip).filter(lambda text: food_key(text).strip("\"'〃#=- "))  # no ditto mark or rule
+MEALS = st.tuples(st.sampled_from(["007", "NA", "麻"]), st.integers(0, 3), LABELS, TIMES)
 SPELLINGS = {"%Y-%m-%dT%H:%M:%S": None, "%d.%m.%Y %H:%M:%S": True, "%m/%d/%y %I:%M:%S %p": False, "%c": None}
 
 

@@ -81,10 +81,12 @@ def test_a_plain_list_may_have_commas_in_every_name(tmp_path, name):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("Ruoka,kcal\npho,400\ndal,200", "no column 'name'"),
+        ("Étel,kcal\npho,400\ndal,200", "no column 'name'"),
         ("name,code\npho,1\nPho,2", "row 3: 'pho' has two codes"),
         ("name,code\npho,1\n,2", "row 3: code '2' has no name"),
         ('name,note\npho,"\ndal,"\n', "row 2: a quotation mark"),
+        ("Table 1\nDish\npho\ndal", "'Table 1' may be a heading"),
+        ('[\n"pho",\n"dal"\n]', "JSON"),
         ("code\n17", "no column 'name'"),
         ("name\n", "no names"),
     ],
@@ -132,7 +134,7 @@ def test_aliases_may_be_a_workbook(tmp_path, header):
     assert read_aliases(tmp_path / "aliases.xlsx") == {"pho": "17"}
 
 
-@pytest.mark.parametrize("header", ["labels,names", "alias;food", "Diary label,Vocabulary name", "from,to"])
+@pytest.mark.parametrize("header", ["labels,names", "alias;food", "Diary label,List name", "from,to", "Wort;Gericht"])
 def test_aliases_under_another_header_are_not_guessed(tmp_path, header):
     (path := tmp_path / "aliases.csv").write_text(f"{header}\nmy soup{';' if ';' in header else ','}pho\n")
     with pytest.raises(InputError, match="Head the columns"):
@@ -145,3 +147,69 @@ def test_a_heading_is_no_food_and_nor_is_a_row_of_foods(tmp_path):
     path.write_text("pho, dal, rice\n")
     with pytest.raises(InputError, match="all on one line"):
         read_food_list(path)
+
+
+def workbook(tmp_path, rows, bold=0):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in list(book.active.rows)[:bold]:
+        cells[0].font = openpyxl.styles.Font(bold=True)
+    book.save(tmp_path / "file.xlsx")
+    return tmp_path / "file.xlsx"
+
+
+@pytest.mark.parametrize("name", ["foods.txt", "foods.csv"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"{top}\npho\ndal" for top in ("Food item name", "Name des Gerichts", "DishName (EN)", "食品名", "Column1")),
+        "Hoy comimos:\npho\nWarm:\ndal",
+        "# Week one\n\n- pho\n- dal",
+        "What we had\n1. pho\n2. dal",
+        "Food list\n\nGericht\npho\ndal",
+        "Food list\nGericht;kcal\npho;400\ndal;200",
+        "Foods\n-----\n* pho\n* dal",
+        "| Food | kcal |\n|---|---:|\n| pho | 400 |\n| dal | 200 |",
+        "label;Main food description\n1;pho\n2;dal",
+    ],
+)
+def test_headings_titles_and_bullets_are_no_foods(tmp_path, name, text):
+    assert read_vocabulary(saved(tmp_path, text, name)) == ["pho", "dal"]
+
+
+@pytest.mark.parametrize("first", ["Fish dish", "dish, baked", "#1 combo", "7 up", "F001"])
+def test_a_first_food_stays(tmp_path, first):
+    assert read_vocabulary(saved(tmp_path, f"{first}\nrice, 2 cups", "foods.csv")) == [first, "rice, 2 cups"]
+
+
+def test_a_first_row_that_may_be_a_heading_is_refused_in_a_table_and_pointed_out_in_a_text(tmp_path, capsys):
+    for rest in ("Pizza\nSushi", "zzyx\nqwop"):
+        with pytest.raises(InputError, match="row 1: 'Étel' may be a heading"):
+            read_vocabulary(saved(tmp_path, f"Étel\n{rest}", "foods.csv"))
+    assert len(read_vocabulary(saved(tmp_path, "Aqx\nbun\ncake\ndal\negg\nfig", "foods.csv"))) == 6
+    assert not capsys.readouterr().err
+    assert read_vocabulary(saved(tmp_path, "Étel\npho")) == ["Étel", "pho"]
+    assert "'Étel' is read as a food" in capsys.readouterr().err
+    assert read_aliases(saved(tmp_path, "Étel,Napló\npho,soup"))["pho"] == "soup"
+    assert "'Étel' is read as a name for 'Napló'" in capsys.readouterr().err
+
+
+def test_a_workbook_marks_its_heading_by_its_style(tmp_path):
+    assert read_vocabulary(workbook(tmp_path, [["Étel"], ["zzyx"], ["qwop"]], bold=1)) == ["zzyx", "qwop"]
+    assert read_vocabulary(workbook(tmp_path, [["pho"], ["dal"]], bold=1)) == ["pho", "dal"]
+    assert read_vocabulary(workbook(tmp_path, [["zzyx"], ["qwop"]], bold=2)) == ["zzyx", "qwop"]
+    with pytest.raises(InputError, match="Head the columns"):
+        read_aliases(workbook(tmp_path, [["Napló", "Étel"], ["soup", "pho"]], bold=1))
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#REF!", "#DIV/0!", "#NV", "#¿NOMBRE?", "#Н/Д", "#####", "Err:502"])
+def test_an_error_value_is_no_name_code_or_alias(tmp_path, error):
+    for read, rows in (
+        (read_food_list, [["pho"], [error]]),
+        (read_food_list, [["name", "code"], ["pho", error]]),
+        (read_aliases, [["pho", "soup"], ["dal", error]]),
+    ):
+        for path in (workbook(tmp_path, rows), saved(tmp_path, "\n".join(map(",".join, rows)), "file.csv")):
+            with pytest.raises(InputError, match=r"row 2: .* error value"):
+                read(path)

@@ -29,9 +29,18 @@ def describe_reading(diary: Diary) -> str:
 
 
 def describe_sources(sources: Sources) -> list[str]:
-    """Such a line for each diary that a run reads."""
+    """Such a line for each diary that a run reads, and for its food list and its aliases."""
     lines = [describe_reading(diary) for diary in (sources.diary, sources.tuning) if diary]
-    return lines + [f"The community, {describe_reading(diary)}" for diary in sources.community]
+    lines += [f"The community, {describe_reading(diary)}" for diary in sources.community]
+    (foods, aliases), options = sources.naming, sources.options
+    if foods:
+        found = f"{counted(len(foods.main_names), 'food')} ({listed(map(repr, foods.main_names))})"
+        codes = ", with codes" if any(code for _, code in foods.entries) else ""
+        lines.append(f"{Path(options.vocabulary or '').name}: {found}{codes}")
+    if options.aliases is not None:
+        pairs = listed(f"{name!r} is logged as {label!r}" for name, label in aliases.items()) or "none"
+        lines.append(f"{Path(options.aliases).name}: {counted(len(aliases), 'alias', 'aliases')} ({pairs})")
+    return lines
 
 
 def reading_line(path: Path, ordered_by: Mapping[str, str], person_column: str) -> str:

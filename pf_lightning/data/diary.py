@@ -18,15 +18,16 @@ from pf_lightning.data.people import read_people
 from pf_lightning.data.problems import Problems, diary_problems
 from pf_lightning.data.records import Diary, Record
 from pf_lightning.data.tables import Row
-from pf_lightning.data.vocabulary import read_aliases, read_food_list
+from pf_lightning.data.vocabulary import Naming
 
 _Meal = tuple[PhotoFile, list[Entry]]
 
 
-def read_diary(options: DataOptions, borrowed_root: bool = False) -> Diary:
+def read_diary(options: DataOptions, borrowed_root: bool = False, naming: Naming | None = None) -> Diary:
     """Read a diary and check its photos. Its problems are the lines of one `InputError`.
 
-    A `borrowed_root` is another diary's, so a photo that lies beside this one comes first.
+    A `borrowed_root` is another diary's, so a photo that lies beside this one comes first. `naming` is that of
+    the options, if it has been read.
     """
     if options.path is None:
         raise InputError("no diary: give one as `data.path`, or try the config named demo")
@@ -44,7 +45,7 @@ def read_diary(options: DataOptions, borrowed_root: bool = False) -> Diary:
     if options.food_separator is None:
         check_separators(rows, problems)
     if options.closed_list:
-        _check_listed(rows, options, problems)
+        _check_listed(rows, naming or Naming.read(options), options.food_separator, problems)
 
     bad_photos = Problems() if skip_bad_photos else problems
     photos = RowPhotos(folder, skip_bad_photos, borrowed_root)
@@ -63,15 +64,14 @@ def read_diary(options: DataOptions, borrowed_root: bool = False) -> Diary:
     return Diary(path, patterns, bad_photos.lines(), ordered_by, used.get("person", ""), unused)
 
 
-def _check_listed(rows: list[Row], options: DataOptions, problems: Problems) -> None:
+def _check_listed(rows: list[Row], naming: Naming, separator: str | None, problems: Problems) -> None:
     """Each label outside the food list is named once, at its first row."""
-    if options.vocabulary is None:
+    foods, aliases = naming
+    if foods is None:
         raise InputError("`data.closed_list` needs the list: give it as `data.vocabulary`")
-    foods = read_food_list(options.vocabulary)
-    aliases = {} if options.aliases is None else read_aliases(options.aliases)
     settled = set()
     for row in rows:
-        for label in foods_of([row], options.food_separator):
+        for label in foods_of([row], separator):
             if food_key(label) not in settled and (refusal := foods.refusal(label, aliases)):
                 problems.add(row.file, row.number, refusal)
             settled.add(food_key(label))

@@ -92,7 +92,10 @@ def put_in_order(entries: list[Entry], problems: Problems) -> tuple[list[Entry],
                 problems.add(row.file, row.number, f"{column} is empty, and this person's records are ordered by it")
             used = entries[0].row.header.used
             names = [used[column], *([used["time"]] if column == "eaten_at" and "time" in used else [])]
-            return order(entries, problems), " and ".join(names)
+            # The rows of one day may be newest first too, which only their owner can tell.
+            days = [day for day, _ in {(one.moment, one.row.cells.get("image")) for one in entries if not one.eaten_at}]
+            tied = column == "eaten_at" and len(set(days)) < len(days)
+            return order(entries, problems), " and ".join(names) + (", then row" if tied else "")
     return entries, "row"
 
 

@@ -14,7 +14,7 @@ from pf_lightning.core.labels import food_key, visible
 from pf_lightning.data.columns import DIARY_COLUMNS, column_names
 from pf_lightning.data.entries import Entry, read_entries
 from pf_lightning.data.options import DataOptions
-from pf_lightning.data.overlooked import overlooked
+from pf_lightning.data.overlooked.advice import overlooked
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.sheets import TABLE_SUFFIXES, read_sheets
 from pf_lightning.data.tables import Row, about_file, find_header, no_header, read_rows

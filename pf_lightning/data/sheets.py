@@ -25,19 +25,26 @@ MAX_CELLS = 10_000_000
 _HEADER_WITHIN = 100  # rows
 _DELIMITERS = ",;\t|"
 _DELIMITER_LINE = re.compile(rb'(?:\xef\xbb\xbf)?"?sep=([\t -~])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
-_CODE_FENCE = re.compile(r"```+ ?\w*")  # comes along when a table is copied from a chat or a README
+_MARKUP = re.compile(r"```+ ?\w*|[:| ]*[-=]{3}[-=:| ]*")  # fences and rules come along from a chat or a README
+_MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+):[A-Z]+(\d+)"')
+_NO_RESULT = re.compile(rb'<c r="([A-Z]+\d+)"(?:(?!t="str")[^>])*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
+_UNCALCULATED = "#NOT CALCULATED!"  # refused as an error value is
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
 _STRAY_QUOTE = "a quotation mark is unclosed or out of place"
 _TOO_LARGE = "Leave out the columns that are not needed, or split a diary into one file a person"
 
 
 class Line(NamedTuple):
-    """A row's cells and what is wrong with it. If it spans lines, `pieces` has the cells of each taken alone."""
+    """A row's cells and what is wrong with it. If it spans lines, `pieces` has the cells of each taken alone.
+
+    In a workbook, `style` says whether its first filled cell is bold, underlined and shaded.
+    """
 
     number: int
     cells: list[str]
     fault: str = ""
     pieces: Sequence[list[str]] = ()
+    style: tuple[bool, ...] = ()
 
 
 class Sheet:
@@ -79,7 +86,7 @@ def _filled(lines: Iterable[Line]) -> Iterator[Line]:
         cells += len(line.cells)
         if line.number > MAX_ROWS or cells > MAX_CELLS:
             raise InputError(f"a table may have up to {MAX_ROWS:,} rows and {MAX_CELLS:,} cells. {_TOO_LARGE}")
-        if line.fault or any(cell and not _CODE_FENCE.fullmatch(cell) for cell in line.cells):
+        if line.fault or any(cell and not _MARKUP.fullmatch(cell) for cell in line.cells):
             yield line
 
 
@@ -124,7 +131,7 @@ def _line(number: int, cells: list[str], delimiter: str) -> Line:
 
 
 def _workbook_sheets(content: bytes) -> list[Sheet]:
-    """Formulas give their saved results."""
+    """Formulas give their saved results, and a merged cell counts in each of its rows."""
     import openpyxl
 
     try:
@@ -144,15 +151,37 @@ def _workbook_sheets(content: bytes) -> list[Sheet]:
 
 
 def _worksheet(worksheet: Any) -> Iterator[Line]:
+    from openpyxl.utils import coordinate_to_tuple
+
+    with worksheet._get_source() as source:  # in read-only mode, openpyxl tells neither of these
+        xml = source.read()
+    last_rows = {coordinate_to_tuple(corner.decode()): int(last) for corner, last in _MERGED.findall(xml)}
+    no_result = {coordinate_to_tuple(place.decode()) for place in _NO_RESULT.findall(xml)}
+    merged: dict[int, tuple[str, int]] = {}
     worksheet.reset_dimensions()  # some programs state too small a range, which would drop rows
     for number, row in enumerate(worksheet.iter_rows(), start=1):
-        cells = [_cell_text(cell) for cell in row]
-        yield Line(number, cells if any(cells) else [])
+        cells = [_UNCALCULATED if (number, at) in no_result else _cell_text(cell) for at, cell in enumerate(row, 1)]
+        if not (first := next((cell for cell, text in zip(row, cells, strict=True) if text), None)):
+            yield Line(number, [])
+            continue
+        merged = {at: (text, last) for at, (text, last) in merged.items() if last >= number}
+        cells += [""] * (max(merged, default=0) - len(cells))
+        for at, (text, _) in merged.items():
+            cells[at - 1] = text
+        merged |= {at: (text, last_rows[number, at]) for at, text in enumerate(cells, 1) if (number, at) in last_rows}
+        yield Line(number, cells, style=_style(first))
+
+
+def _style(cell: Any) -> tuple[bool, ...]:
+    try:
+        return bool(cell.font.b), bool(cell.font.u), bool(getattr(cell.fill, "patternType", None))
+    except IndexError:  # some programs write no styles
+        return ()
 
 
 def _cell_text(cell: Any) -> str:
     value = cell.value
-    if value is None or cell.data_type == "e":  # a failed formula such as #N/A is not a food
+    if value is None:
         return ""
     if isinstance(value, bool):
         return str(value).upper()

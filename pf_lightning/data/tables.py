@@ -13,6 +13,10 @@ from pf_lightning.data.sheets import MAX_CELLS, NOT_UTF8, Line, Sheet
 
 _SHOWN_CHARACTERS = 200
 _PHOTO_NAME = re.compile(r"\.(jpe?g|hei[cf]|avif|webp|png|tiff?|bmp|gif)\s*$", re.IGNORECASE)
+# Each language has its own error values, in capitals. A column that is too narrow is copied as ####.
+_ERROR = re.compile(r"#[¡¿]?[^\W\d](?:[^\W\d]|[/. ]|(?<=/)0)+[!?]?")
+_OTHER_ERROR = re.compile(r"#{3,}|(Err|Fehler) ?:\d{3}")
+_DITTO = re.compile("-? ?([\"“”„〃]|'') ?-?")
 
 
 @dataclass(frozen=True)
@@ -97,8 +101,25 @@ def read_rows(path: Path, sheet: Sheet, top: Line, names: Mapping[str, str], pro
             continue
         own = {ours: line.cells[place] if place < len(line.cells) else "" for ours, place in places.items()}
         rest = [line.cells[place] for place in others[: len(line.cells)] if place < len(line.cells)]
-        rows.append(Row(path, header, line.number, own, rest))
+        rest = ["" if _is_error(cell) else cell for cell in rest]
+        if not any(rest) and all(not cell or (ours == "label" and _is_error(cell)) for ours, cell in own.items()):
+            continue  # formulas that were filled down past the last row
+        if faults := [f"{used[ours]} {fault}" for ours, cell in own.items() if (fault := _stand_in(cell))]:
+            problems.add(path, line.number, faults[0])
+        else:
+            rows.append(Row(path, header, line.number, own, rest))
     return rows
+
+
+def _is_error(cell: str) -> bool:
+    return bool((cell.isupper() and _ERROR.fullmatch(cell)) or _OTHER_ERROR.fullmatch(cell))
+
+
+def _stand_in(cell: str) -> str:
+    """Why a cell that only stands in for a value cannot be read, if it is one."""
+    if _is_error(cell):
+        return f"{cell!r} is a spreadsheet's error value. Mend its formula, or write the value in"
+    return f"{cell!r} is a ditto mark. Write the value in" if _DITTO.fullmatch(cell) else ""
 
 
 def _header(sheet: Sheet, sought: Collection[str]) -> Line | None:

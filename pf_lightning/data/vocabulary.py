@@ -11,27 +11,11 @@ from rapidfuzz import fuzz, process
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
-from pf_lightning.data.columns import column_key
+from pf_lightning.data.lists import alias_rows, food_rows
+from pf_lightning.data.options import DataOptions
 from pf_lightning.data.problems import Problems
-from pf_lightning.data.sheets import TABLE_SUFFIXES, Line, Sheet, read_sheets
-from pf_lightning.data.tables import Row, about_file, find_header, no_header, read_rows
+from pf_lightning.data.tables import about_file
 
-_OTHER_HEADINGS = (
-    *("foodname", "food", "foods", "names", "dish", "dishes", "label", "description", "labels", "item", "fooditem"),
-    *(
-        "class",
-        "classname",
-        "vocabulary",
-        "foodlist",
-        "lebensmittel",
-        "gericht",
-        "nom",
-        "aliment",
-        "nombre",
-        "alimento",
-    ),
-)
-_ALIAS_HEADING = re.compile(r"\b(name|label|alias|synonym)(e?s)?$|^(food|dish|class|from|old|original)$")
 _NEAREST = 3
 
 
@@ -114,13 +98,25 @@ class FoodList(Sequence[str]):
         return by_code | by_name
 
 
+class Naming(NamedTuple):
+    """The food list and the aliases that a config gives."""
+
+    vocabulary: FoodList | None
+    aliases: dict[str, str]
+
+    @classmethod
+    def read(cls, options: DataOptions) -> "Naming":
+        vocabulary = None if options.vocabulary is None else read_food_list(options.vocabulary)
+        return cls(vocabulary, {} if options.aliases is None else read_aliases(options.aliases))
+
+
 def read_food_list(path: str | Path) -> FoodList:
     """A table with a `name` column and optionally a `code` column, or one name a line."""
     path, problems = Path(path).expanduser(), Problems()
     entries: list[Food] = []
     coded: dict[str, Food] = {}
     with about_file(path, problems):
-        for row in _food_rows(path, problems):
+        for row in food_rows(path, problems):
             food = Food(row.cells["name"], row.cells.get("code") or None)
             if food_key(food.name):
                 entries.append(food)
@@ -130,6 +126,8 @@ def read_food_list(path: str | Path) -> FoodList:
                 problems.add(path, row.number, f"code {food.code!r} has no name")
         if not entries and not problems.found:
             raise InputError("the food list has no names. Write one food name a line")
+        if entries and re.match(r'[\[{] ?("|$)', entries[0].name):
+            raise InputError("the food list is JSON, which cannot be read. Write one food name a line")
         if len(entries) == 1 and len(re.findall("[,;|\t]", entries[0].name)) > 1:
             raise InputError("the food list is all on one line. Write one food name a line")
     problems.raise_any()
@@ -153,7 +151,7 @@ def read_aliases(path: str | Path) -> dict[str, str]:
     path, problems = Path(path).expanduser(), Problems()
     aliases: dict[str, str] = {}
     with about_file(path, problems):
-        for row in _alias_rows(path, problems):
+        for row in alias_rows(path, problems):
             name, label = row.cells["name"], row.cells["label"]
             if not (food_key(name) and food_key(label)):
                 problems.add(path, row.number, "expected two cells, as in `Apple pie,grandma's pie`")
@@ -167,58 +165,3 @@ def _clash(first: Food, code: str | None) -> str | None:
     if first.code and code and food_key(first.code) != food_key(code):
         return f"{first.name!r} has two codes, {first.code!r} and {code!r}. Give each food a name of its own"
     return None
-
-
-def _food_rows(path: Path, problems: Problems) -> list[Row]:
-    if not (sheets := [sheet for sheet in read_sheets(path) if sheet.top]):
-        return []
-    first = {column_key(cell) for sheet in sheets for cell in sheet.top[0].cells}
-    # Further down, the other headings could be foods.
-    for name in ("name", *(heading for heading in _OTHER_HEADINGS if heading in first)):
-        if found := find_header(sheets, [name]):
-            code = "foodcode" if "foodcode" in map(column_key, found[1].cells) else "code"
-            return read_rows(path, *found, {"name": name, "code": code}, problems)
-    if "code" in first or any(_has_columns(sheet, sheets[-1], path) for sheet in sheets):
-        raise no_header(sheets, ["name"], "Head the column of food names `name`")
-    return _headless(path, sheets[-1:] if not sheets[0].name else sheets, ["name"], problems)
-
-
-def _has_columns(sheet: Sheet, unsplit: Sheet, path: Path) -> bool:
-    """Whether most rows have several cells. In a plain list, commas and the like are part of the names."""
-    split = sum(sum(map(bool, line.cells)) > 1 for line in sheet.top)
-    if sheet.name:
-        return split > 0
-    if sheet.delimiter == "," and path.suffix.lower() not in TABLE_SUFFIXES:
-        return False
-    return 2 * (split - _as_punctuation(sheet, unsplit)) > len(sheet.top) > 1
-
-
-def _as_punctuation(sheet: Sheet, unsplit: Sheet) -> int:
-    """In how many lines a space follows every delimiter, as in `rice, fried`."""
-    texts = [text for line in unsplit.top for text in line.cells]
-    return sum(0 < text.count(sheet.delimiter) == text.count(f"{sheet.delimiter} ") for text in texts)
-
-
-def _alias_rows(path: Path, problems: Problems) -> list[Row]:
-    columns = ["name", "label"]
-    if not (sheets := [sheet for sheet in read_sheets(path) if sheet.top]):
-        return []
-    if found := find_header(sheets, columns):
-        return read_rows(path, *found, {name: name for name in columns}, problems)
-    # Under any other header, the columns could be either way round.
-    headed = any(_ALIAS_HEADING.search(food_key(cell)) for sheet in sheets for cell in sheet.top[0].cells)
-    if headed or any(find_header([sheet], [name]) for sheet in sheets for name in columns):
-        raise no_header(sheets, columns, "Head the columns `name` and `label`")
-
-    def fit(sheet: Sheet) -> tuple[int, int]:
-        return sum(sum(map(bool, line.cells)) == 2 for line in sheet.top), -_as_punctuation(sheet, sheets[-1])
-
-    return _headless(path, sheets if sheets[0].name else [max(sheets, key=fit)], columns, problems)
-
-
-def _headless(path: Path, sheets: Sequence[Sheet], columns: list[str], problems: Problems) -> list[Row]:
-    if len(sheets) > 1:
-        raise InputError(f"several sheets are filled in. Head the right one with {' and '.join(columns)}")
-    # A workbook's table need not start in the first column.
-    margin = min(next((at for at, cell in enumerate(line.cells) if cell), 0) for line in sheets[0].top)
-    return read_rows(path, sheets[0], Line(0, [""] * margin + columns), {name: name for name in columns}, problems)
