@@ -33,7 +33,7 @@ def variant(base, **members):
 
 @pytest.mark.parametrize("kind", shipped(ssl, SSLMethod))
 def test_shipped_ssl_methods_pass_and_are_left_unbuilt(kind):
-    method = kind(width=64)
+    method = kind() if kind is ssl.Invariance else kind(width=64)
     check_ssl_method(method)
     assert not list(method.parameters())
 

@@ -8,7 +8,7 @@ from reading import read_diary
 
 from pf_lightning.cli import main
 from pf_lightning.core.seeding import seeded
-from pf_lightning.encoders import MovingEncoder, TimmEncoder
+from pf_lightning.encoders import Embedder, MovingEncoder, TimmEncoder
 from pf_lightning.experiments.results import load_run
 from pf_lightning.ssl import BYOL, RandomDualInstance, SimCLR, SSLMethod, SupCon, VICReg
 from pf_lightning.ssl.update import Adapter, Schedule, spread
@@ -121,10 +121,12 @@ def measure(adapter):
 def test_the_loss_falls_on_real_photos_without_collapse(kind, least_fall, food_photos):
     pattern = read_diary(food_photos / "patterns.csv", people=["p01"], max_records=64).patterns["p01"]
     encoder = TimmEncoder("timm/resnet18.a1_in1k", image_size=64, precision="fp32")
-    untrained, trained = (Adapter(encoder, kind(), RandomDualInstance(), Schedule(16, "last"), 0, CPU) for _ in "ab")
+    untrained, trained = (
+        Adapter(Embedder(encoder, CPU), kind(), RandomDualInstance(), Schedule(16, "last"), 0) for _ in "ab"
+    )
     for record in pattern:
         for adapter in (untrained, trained):
-            adapter.see(record.photo.path)
+            adapter.see(record.photo)
             adapter.tell(record.step - 1, record.foods)
         trained.update()
     before, after = measure(untrained), measure(trained)

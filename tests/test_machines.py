@@ -17,6 +17,7 @@ from test_pretrain import command as pretrain_command
 from pf_lightning import InputError, Personalizer
 from pf_lightning.cli import main
 from pf_lightning.core.seeding import seeded
+from pf_lightning.data.diary import read_diary
 from pf_lightning.encoders import Embedder, MovingEncoder, hardware
 from pf_lightning.encoders.hardware import CPU, choose_device
 from pf_lightning.experiments import workers
@@ -186,11 +187,11 @@ def test_a_config_is_utf8_in_any_locale(tmp_path):
 
 
 def test_fp32_is_not_tf32_forward_or_backward(tiny_encoder, plates):
-    seen, photos = [], sorted(plates.parent.glob("plates/*"))[:2]
+    seen, photos = [], [record.photo for record in read_diary(plates).records()][:2]
     tiny_encoder.network.maxpool.register_forward_hook(lambda *_: seen.append(torch.backends.cudnn.allow_tf32))
-    Embedder(tiny_encoder).embed(photos[0])
+    Embedder(tiny_encoder).embed(photos[0].path)
     MovingEncoder(tiny_encoder, "last", CPU).trunk(torch.zeros(1, 3, 32, 32, dtype=torch.uint8))
-    adapter = Adapter(tiny_encoder, SimSiam(width=16), RandomDualInstance(), Schedule(), 0, CPU)
+    adapter = Adapter(Embedder(tiny_encoder), SimSiam(width=16), RandomDualInstance(), Schedule(), 0)
     for position, photo in enumerate(photos):
         adapter.see(photo)
         adapter.tell(position, ["dal"])

@@ -19,6 +19,7 @@ from pf_lightning.simulation.plates import write_plates_diary
 WATCHED = ["--trainer.callbacks+", "fitting.Interrupt", "--checkpoint_seconds", 0, "--resume"]
 FROZEN = ["--config", "frozen_baselines"]
 STORED = [*SSL, "--model.train_from", "layer3", "--model.stored_views", 2, "--model.refresh_every", 3]
+ADDED = ["--model.ssl=Invariance", "--model.train_from=added", "--model.stored_views=2", "--model.average_views=true"]
 
 
 @pytest.fixture(autouse=True)
@@ -34,8 +35,8 @@ def same_files(one, other):
 
 @pytest.mark.parametrize(
     ("options", "foods"),
-    [(FROZEN, 1), (SSL, 1), (STORED, 1), (FROZEN, 3), (SSL, 3), ([*STORED, *LATE], 3)],
-    ids=["frozen", "ssl", "reduced", "frozen meals", "ssl meals", "late labels"],
+    [(FROZEN, 1), (SSL, 1), (STORED, 1), (FROZEN, 3), (SSL, 3), ([*STORED, *LATE], 3), (ADDED, 1)],
+    ids=["frozen", "ssl", "reduced", "frozen meals", "ssl meals", "late labels", "added layer"],
 )
 def test_three_interruptions_change_nothing_and_redo_nothing(tiny_weights, plates_base, tmp_path, options, foods):
     rows = rows_of(write_plates_diary(tmp_path, records=12, foods_a_plate=foods))

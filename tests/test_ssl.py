@@ -17,9 +17,11 @@ from pf_lightning.ssl import (
     Consecutive,
     DualInstance,
     History,
+    Invariance,
     RandomDualInstance,
     RandomSampling,
     SimSiam,
+    Views,
 )
 
 CPU = torch.device("cpu")
@@ -137,6 +139,48 @@ def test_the_blend_runs_from_the_frozen_answer_to_the_adapted_one(tiny_encoder, 
     assert unknown["none"] == pytest.approx(unknown["frozen"], abs=1e-5)
     assert unknown["all"] == pytest.approx(unknown["adapted"], abs=1e-5)
     assert unknown["all"] != pytest.approx(unknown["frozen"], abs=1e-3)
+
+
+ADDED = {"train_from": "added", "stored_views": 3, "average_views": True, "sampler": RandomSampling()}
+
+
+def view_features(module):
+    return module.adapter.replay.stored(range(20)).view(20, 4, -1)
+
+
+def test_an_added_layer_starts_as_nothing_and_the_memory_holds_the_mean_of_the_views(tiny_weights, plates):
+    encoder = TimmEncoder(weights=str(tiny_weights), precision="fp32", power=0.5)
+    module = run(encoder, plates, ssl=Invariance(0), **ADDED)
+    views = view_features(module)
+    torch.testing.assert_close(views[:, 0], module.memory.pretrained.features)
+    assert not torch.allclose(views[:, 1], views[:, 2])
+    torch.testing.assert_close(module.memory.features, F.normalize(views.mean(1)))
+
+
+def test_invariance_settles_at_the_ridge_solution_and_leaves_the_encoder_alone(tiny_weights, plates):
+    encoder, (lr, pull) = TimmEncoder(weights=str(tiny_weights), precision="fp32"), (0.5, 0.02)
+    module = run(encoder, plates, ssl=Invariance(lr, pull=pull, momentum=0), **ADDED)
+    adapter, views = module.adapter, view_features(module)
+    differences = (views[:, 1:, None] - views[:, None, 1:]).flatten(0, 2)
+    for _ in range(300):
+        adapter.optimizer.zero_grad()
+        adapter.method.loss(adapter.encoder, differences, 0 * differences).backward()
+        adapter.optimizer.step()
+        with torch.no_grad():
+            adapter.method.after_step(adapter.encoder)
+    identity, scatter = torch.eye(encoder.dim), differences.T @ differences / len(differences)
+    expected = torch.linalg.inv(identity + 2 * lr * (1 - pull) / pull * scatter)
+    (weight,) = adapter.encoder.trained_parameters()
+    assert torch.dist(weight, expected) < 0.01 * torch.dist(identity, expected)
+    torch.testing.assert_close(module.encoder.features.encoder.state_dict(), encoder.state_dict())
+
+
+def test_a_second_run_takes_the_views_from_the_cache_unless_they_differ(tiny_encoder, plates, monkeypatch):
+    first = run(tiny_encoder, plates, ssl=Invariance(), **ADDED)
+    other = run(tiny_encoder, plates, ssl=Invariance(views=Views(colour_jitter=1)), **ADDED)
+    assert not torch.equal(view_features(other), view_features(first))
+    monkeypatch.delattr("pf_lightning.ssl.replay.load_photo")
+    assert torch.equal(run(tiny_encoder, plates, ssl=Invariance(), **ADDED).memory.features, first.memory.features)
 
 
 @pytest.mark.parametrize("stored_views", [None, 0, 2])

@@ -40,9 +40,9 @@ def check_ssl_method(method: SSLMethod, encoder: Encoder | None = None) -> None:
         stream = Stream(records, torch.stack([embedder.embed(record.photo.path) for record in records]))
 
         def start(known: int = 0) -> Adapter:
-            adapter = Adapter(embedder.encoder, method, RandomDualInstance(), Schedule(4, "last"), 0, CPU)
+            adapter = Adapter(embedder, method, RandomDualInstance(), Schedule(4, "last"), 0)
             for position, record in enumerate(records[:known]):
-                adapter.see(record.photo.path)
+                adapter.see(record.photo)
                 adapter.tell(position, record.foods)
             return adapter
 

@@ -138,13 +138,17 @@ class Embedder(Uncopied):
     @cached_property
     def _cache(self) -> FeatureCache:
         """It holds the network's outputs, to which the power is applied afterwards."""
+        return self.cache_of()
+
+    def cache_of(self, *further: object) -> FeatureCache:
+        """For vectors that the network and these further settings decide."""
         layers = (
             type(self.encoder).__qualname__,
             repr(self.encoder),
             self.encoder.plain_settings,
             self.encoder.regions,
         )
-        return FeatureCache((astuple(replace(self.space, power=1.0)), layers), self.device, self.dtype)
+        return FeatureCache((astuple(replace(self.space, power=1.0)), layers, *further), self.device, self.dtype)
 
     @cached_property
     def _network(self) -> nn.Module:

@@ -13,6 +13,9 @@ from pf_lightning.encoders.base import Encoder
 from pf_lightning.encoders.graph import FoldedConv, folded_convs, frozen_copy, split
 from pf_lightning.encoders.hardware import autocast, chunk_size, compute_dtype
 
+ADDED = "added"
+"""The `train_from` that trains a new layer after the encoder, and none of the encoder's own."""
+
 
 class MovingEncoder(nn.Module):
     """A trainable fp32 copy of an encoder, split into a frozen trunk and the tail that learns.
@@ -21,13 +24,17 @@ class MovingEncoder(nn.Module):
 
     Args:
         pretrained: Left as it is.
-        train_from: The first layer to train, `last` for the last block, or None for all.
+        train_from: The first layer to train, `last` for the last block, `added`, or None for all.
         device: Where it runs.
+
+    Attributes:
+        starting_weights: What each of `trained_parameters` was before any training.
     """
 
     def __init__(self, pretrained: Encoder, train_from: str | None, device: torch.device) -> None:
         super().__init__()
-        self.encoder = copy.deepcopy(pretrained).eval().to(device)
+        own = copy.deepcopy(pretrained)
+        self.encoder = (_Extended(own) if train_from == ADDED else own).eval().to(device)
         self.encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.encoder.declare_published(None)
         self.dim = pretrained.dim
@@ -38,10 +45,11 @@ class MovingEncoder(nn.Module):
         for name, parameter in self.encoder.named_parameters():
             training = training or f"{name}.".startswith(f"{layer}.")
             parameter.requires_grad_(training)
-        trunk, tail = split(self.encoder, layer)
+        trunk, tail = self.encoder.children() if train_from == ADDED else split(self.encoder, layer)
         # Parameters are listed in order of definition, which need not be the order of use.
         trunk.requires_grad_(False)
         self._stages = _Stages(None if isinstance(trunk, nn.Identity) else frozen_copy(trunk, device, self.dtype), tail)
+        self.starting_weights = [parameter.detach().clone() for parameter in self.trained_parameters()]
 
     def train(self, mode: bool = True) -> Self:
         """Stay in evaluation mode: BatchNorm keeps its statistics, so no photo affects another's feature."""
@@ -87,6 +95,28 @@ class MovingEncoder(nn.Module):
                 conv.folded = None
 
 
+class _Extended(Encoder):
+    """An encoder's features, put through a linear layer that starts as the identity."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__(encoder.name, encoder.dim, encoder.preprocessing, encoder.precision)
+        self.features = _Finished(encoder)
+        self.added = nn.utils.skip_init(nn.Linear, encoder.dim, encoder.dim, bias=False)
+        nn.init.eye_(self.added.weight)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.added(self.features(images))
+
+
+class _Finished(nn.Module):
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.encoder.finish(self.encoder(images))
+
+
 class _Stages:
     """Not a Module, so that the state dict holds each weight once, under the encoder's own names."""
 
@@ -100,6 +130,8 @@ def find_layer(encoder: Encoder, wanted: str) -> str:
     """The full name of the layer, which users give without the attribute that holds the network."""
     if wanted == "last":
         return encoder.last_block()
+    if wanted == ADDED:
+        return ADDED
     layers = [name for name, layer in encoder.named_modules() if name and any(True for _ in layer.parameters())]
     for name in layers:
         if wanted in (name, name.removeprefix("network.")):
@@ -107,4 +139,5 @@ def find_layer(encoder: Encoder, wanted: str) -> str:
     shallow = [
         short for name in layers if (short := name.removeprefix("network.")).count(".") < 2 and name != "network"
     ]
-    raise InputError(f"`model.train_from`: {encoder.name} has no layer {wanted!r}. It has: last, {', '.join(shallow)}")
+    choices = ", ".join(["last", ADDED, *shallow])
+    raise InputError(f"`model.train_from`: {encoder.name} has no layer {wanted!r}. It has: {choices}")

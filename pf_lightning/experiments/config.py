@@ -8,6 +8,7 @@ from jsonargparse import Namespace
 from pytorch_lightning import Trainer
 
 from pf_lightning.core.errors import InputError
+from pf_lightning.encoders.moving import ADDED
 from pf_lightning.learning.config import split_options
 from pf_lightning.learning.parser import Arguments, Parser
 from pf_lightning.lightning.trainer import device_list
@@ -46,6 +47,8 @@ def parse_fit(arguments: Arguments) -> Namespace:
             raise InputError(f"`{name}` must be at least 1, not {config[name]}")
     if config.resume and config.out is None:
         raise InputError("`resume` needs `out`, the folder of the run to go on with")
+    if config.save_encoders and config.model.train_from == ADDED:
+        raise InputError("`save_encoders`: with `model.train_from` added, the encoder's own weights do not change")
     given = split_options([word for word in arguments if isinstance(word, str)])
     files = [Path(option.value or "") for option in given if option.name == "--config"]
     # A logger is no part of a method, every run folder has a config.yaml, and a sweep's parameters come as JSON.

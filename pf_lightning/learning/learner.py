@@ -68,14 +68,14 @@ class Learner:
         self.shown += 1
         if self.adapter is not None:
             assert isinstance(photo, PhotoFile)
-            self.adapter.see(photo.path)
+            self.adapter.see(photo)
         return self.recall(self.shown - 1, features, eaten_at)
 
     def recall(self, position: int, features: Tensor, eaten_at: datetime | None = None) -> Shown:
         """A photo that it has been shown, as its encoder sees it now. Use this for foods that are told late."""
         query = Query.of(features, eaten_at, self._community)
         if self.adapter is not None:
-            current = self.adapter.embed([position])[0] if self.adapter.updates else query.feature
+            current = query.feature if self.adapter.as_pretrained else self.adapter.embed([position])[0]
             query = replace(query, feature=current, regions=None)
         return Shown(position, query)
 
@@ -156,6 +156,6 @@ class Learner:
             wholes = [query.feature for query in queries]
             self.memory.pretrained = Memory.of(wholes, labels, self.memory.times, self.memory.photos)
             for photo in photos:
-                self.adapter.see(photo.path)
+                self.adapter.see(photo)
             for position, rows in groupby(zip(positions, labels, strict=True), itemgetter(0)):
                 self.adapter.tell(position, [label for _, label in rows])

@@ -15,7 +15,7 @@ from pf_lightning.core.meal import PhotoFile
 from pf_lightning.core.tally import Contribution, Tally, point_of
 from pf_lightning.data.sources import Prior, Sources
 from pf_lightning.encoders import Embedder, Encoder, TimmEncoder
-from pf_lightning.encoders.moving import find_layer
+from pf_lightning.encoders.moving import ADDED, find_layer
 from pf_lightning.files.terminal import track
 from pf_lightning.learning.learner import Learner
 from pf_lightning.learning.streams import Stream
@@ -62,7 +62,7 @@ class Method:
         if self.ssl is None:
             return "frozen"
         schedule = self.schedule
-        layers = {None: "all layers", "last": "last block only"}.get(
+        layers = {None: "all layers", "last": "last block only", ADDED: "an added layer only"}.get(
             schedule.train_from, f"from {schedule.train_from} on"
         )
         parts = [f"{type(self.ssl).__name__} at rate {self.ssl.lr:g}", type(self.sampler).__name__, layers]
@@ -72,6 +72,8 @@ class Method:
             parts.append(
                 f"{schedule.stored_views} stored views a photo" if schedule.stored_views else "no augmentation"
             )
+        if schedule.average_views:
+            parts.append("features averaged over the views")
         if schedule.update_from > 2:
             parts.append(f"updates from t = {schedule.update_from}")
         return ", ".join(parts)
@@ -121,7 +123,7 @@ class PreparedMethod:
         """A new person's. With the step, `seed` decides everything random in it. `person` is the scored diary's."""
         method, adapter = self.method, None
         if method.ssl is not None:
-            adapter = Adapter(method.encoder, method.ssl, method.sampler, method.schedule, seed, self.embedder.device)
+            adapter = Adapter(self.embedder, method.ssl, method.sampler, method.schedule, seed)
         return Learner(self.classifiers, adapter, self.context.same_food, self._community_of(person))
 
     def _community_of(self, person: str | None) -> Tally | None:

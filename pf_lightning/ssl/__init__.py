@@ -3,6 +3,7 @@
 from pf_lightning.ssl.barlow_twins import BarlowTwins
 from pf_lightning.ssl.base import SSLMethod, mlp_head
 from pf_lightning.ssl.byol import BYOL
+from pf_lightning.ssl.invariance import Invariance
 from pf_lightning.ssl.sampling import Consecutive, DualInstance, History, RandomDualInstance, RandomSampling, Sampler
 from pf_lightning.ssl.simclr import SimCLR
 from pf_lightning.ssl.simsiam import SimSiam
@@ -16,6 +17,7 @@ __all__ = [
     "Consecutive",
     "DualInstance",
     "History",
+    "Invariance",
     "RandomDualInstance",
     "RandomSampling",
     "SSLMethod",

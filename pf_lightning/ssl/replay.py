@@ -1,7 +1,6 @@
 """The photos that a person has logged, ready for the encoder."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import torch
 from cachetools import RRCache
@@ -9,9 +8,11 @@ from PIL import ImageOps
 from torch import Tensor
 from torchvision.transforms.v2.functional import pil_to_tensor
 
+from pf_lightning.core.meal import PhotoFile
 from pf_lightning.core.seeding import seeded
 from pf_lightning.data.photos import load_photo
 from pf_lightning.encoders import MovingEncoder
+from pf_lightning.encoders.cache import FeatureCache
 
 PHOTO_BYTES = 512 << 20
 ACTIVATION_BYTES = 768 << 20
@@ -29,12 +30,19 @@ class Replay:
         stored_views: None draws a new view each time. A number fixes that many views a photo, each of which passes
             through the trunk once; 0 means the plain photo.
         seed: Decides the stored views.
+        cache: For a trunk that gives features. The photo alone then decides its views, so that runs can share them.
     """
 
     def __init__(
-        self, encoder: MovingEncoder, augment: Callable[[Tensor], Tensor], stored_views: int | None, seed: object
+        self,
+        encoder: MovingEncoder,
+        augment: Callable[[Tensor], Tensor],
+        stored_views: int | None,
+        seed: object,
+        cache: FeatureCache | None = None,
     ) -> None:
-        self.paths: list[Path] = []
+        self.photos: list[PhotoFile] = []
+        self._cache = cache
         self._encoder = encoder
         self._augment = augment
         self._stored_views = stored_views
@@ -48,6 +56,10 @@ class Replay:
     def plain(self, positions: Sequence[int]) -> Tensor:
         return torch.cat([self._stored(position)[:1] for position in positions])
 
+    def stored(self, positions: Sequence[int]) -> Tensor:
+        """Each photo plain, and then its stored views."""
+        return torch.cat([self._stored(position) for position in positions])
+
     def augmented(self, positions: Sequence[int]) -> Tensor:
         if self._stored_views is None:
             return self._encoder.trunk(torch.stack([self._augment(self._decoded(at)[1]) for at in positions]))
@@ -59,17 +71,30 @@ class Replay:
     def _stored(self, position: int) -> Tensor:
         """The trunk's activations for the plain photo, then for each stored view."""
         if position not in self._activations:
-            plain, source = self._decoded(position)
-            with seeded(self._seed, "views", position, device=self._encoder.device):
-                views = [self._augment(source) for _ in range(self._stored_views or 0)]
-            self._activations[position] = self._encoder.trunk(torch.stack([plain, *views]))
+            self._activations[position] = (
+                self._computed(position, (self._seed, "views", position))
+                if self._cache is None
+                else self._cached(position, self._cache)
+            )
         return self._activations[position]
+
+    def _cached(self, position: int, cache: FeatureCache) -> Tensor:
+        key = self.photos[position].digest
+        if (features := cache.get(key)) is None:
+            cache.put(key, features := self._computed(position, (key,)).flatten().cpu())
+        return features.view(-1, self._encoder.dim).to(self._encoder.device)
+
+    def _computed(self, position: int, seed: tuple[object, ...]) -> Tensor:
+        plain, source = self._decoded(position)
+        with seeded(*seed, device=self._encoder.device):
+            views = [self._augment(source) for _ in range(self._stored_views or 0)]
+        return self._encoder.trunk(torch.stack([plain, *views]))
 
     def _decoded(self, position: int) -> tuple[Tensor, Tensor]:
         """The encoder's plain input, and the whole photo to crop views from."""
         if position not in self._photos:
             preprocessing, device = self._encoder.encoder.preprocessing, self._encoder.device
-            photo = load_photo(self.paths[position], min_side=preprocessing.short_side)
+            photo = load_photo(self.photos[position].path, min_side=preprocessing.short_side)
             enough = round(1.5 * preprocessing.short_side)
             source = ImageOps.cover(photo, (enough, enough)) if min(photo.size) > enough else photo
             self._photos[position] = preprocessing.pixels(photo).to(device), pil_to_tensor(source).to(device)

@@ -6,20 +6,23 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Protocol
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pf_lightning.core.errors import InputError, TrainingError
 from pf_lightning.core.labels import food_key
+from pf_lightning.core.meal import PhotoFile
 from pf_lightning.core.seeding import seeded
-from pf_lightning.encoders import Encoder, MovingEncoder
+from pf_lightning.encoders import Embedder, MovingEncoder
 from pf_lightning.encoders.hardware import chunk_size, without_tf32
+from pf_lightning.encoders.moving import ADDED
 from pf_lightning.ssl.base import SSLMethod
 from pf_lightning.ssl.replay import Replay
 from pf_lightning.ssl.sampling import History, Sampler
+from pf_lightning.ssl.views import Views
 
 _COLLAPSED_SHARE = 0.02
 _PHOTOS_TO_JUDGE_COLLAPSE = 8
@@ -33,10 +36,12 @@ class Schedule:
     Args:
         batch_size: Pairs an update.
         train_from: The first layer to train, such as `layer4`, or `last` for the last block; null trains all.
+            `added` trains only a new linear layer after the encoder.
         update_from: The first labelled photo that brings an update, counting from 1.
         refresh_every: Updates between re-embeddings of the memory.
         stored_views: Fix this many augmented views a photo, so that frozen layers see each once; 0 trains on the
             plain photos, and null draws new views for every update.
+        average_views: Classifiers get the mean of the features of a photo and its stored views.
     """
 
     batch_size: int = 32
@@ -44,11 +49,14 @@ class Schedule:
     update_from: int = 2
     refresh_every: int = 1
     stored_views: int | None = None
+    average_views: bool = False
 
     def __post_init__(self) -> None:
         for name, least in (("batch_size", 2), ("update_from", 1), ("refresh_every", 1), ("stored_views", 0)):
             if (value := getattr(self, name)) is not None and value < least:
                 raise InputError(f"`model.{name}` must be at least {least}, not {value}")
+        if self.average_views and not self.stored_views:
+            raise InputError("`model.average_views` needs some `model.stored_views` to average")
 
 
 class Stepper(Protocol):
@@ -69,15 +77,10 @@ class Adapter(nn.Module):
     updates: Tensor
 
     def __init__(
-        self,
-        pretrained: Encoder,
-        method: SSLMethod,
-        sampler: Sampler,
-        schedule: Schedule,
-        seed: object,
-        device: torch.device,
+        self, embedder: Embedder, method: SSLMethod, sampler: Sampler, schedule: Schedule, seed: object
     ) -> None:
         super().__init__()
+        pretrained, device = embedder.encoder, embedder.device
         self.encoder = MovingEncoder(pretrained, schedule.train_from, device)
         self.method = copy.deepcopy(method)
         with seeded(seed, "heads", device=device):
@@ -90,20 +93,21 @@ class Adapter(nn.Module):
         self.positions: list[int] = []
         self._foods_at: dict[int, list[int]] = {}
         self._food_numbers: dict[str, int] = {}
-        self.replay = Replay(
-            self.encoder, self.method.views.transform(pretrained.preprocessing.size), schedule.stored_views, seed
-        )
+        views, count = self.method.views, schedule.stored_views
+        # Only features are small enough to keep on disk, and only our own views are decided by their settings.
+        cached = schedule.train_from == ADDED and type(views) is Views
+        cache = embedder.cache_of(pretrained.power, vars(views), count) if cached else None
+        self.replay = Replay(self.encoder, views.transform(pretrained.preprocessing.size), count, seed, cache)
         self.register_buffer("updates", torch.tensor(0))
-        self._start = [parameter.detach().clone() for parameter in self.encoder.trained_parameters()]
-        self._start_norm = float(nn.utils.get_total_norm(self._start))
+        self._start_norm = float(nn.utils.get_total_norm(self.encoder.starting_weights))
 
     @cached_property
     def optimizer(self) -> torch.optim.Optimizer:
         return self.method.make_optimizer([parameter for parameter in self.parameters() if parameter.requires_grad])
 
-    def see(self, photo: Path) -> None:
+    def see(self, photo: PhotoFile) -> None:
         """Take the next photo, before its label is known."""
-        self.replay.paths.append(photo)
+        self.replay.photos.append(photo)
 
     def tell(self, position: int, foods: Sequence[str]) -> None:
         self.positions.append(position)
@@ -126,10 +130,13 @@ class Adapter(nn.Module):
     @torch.no_grad()
     def embed(self, positions: Sequence[int]) -> Tensor:
         """The features of photos seen, under the current weights."""
-        size = chunk_size(self.encoder.device)
+        size, averaged = chunk_size(self.encoder.device), self.schedule.average_views
+        inputs = self.replay.stored if averaged else self.replay.plain
         with self.encoder.holding_weights():
-            chunks = [self.encoder(self.replay.plain(positions[i : i + size])) for i in range(0, len(positions), size)]
+            chunks = [self.encoder(inputs(positions[i : i + size])) for i in range(0, len(positions), size)]
         features = self.encoder.encoder.finish(torch.cat(chunks)).cpu()
+        if averaged:
+            features = F.normalize(features.view(len(positions), -1, self.encoder.dim).mean(1))
         if not features.isfinite().all():
             raise TrainingError(f"the encoder's features are not finite at step {len(self.history)}; lower the rate")
         return features
@@ -158,6 +165,11 @@ class Adapter(nn.Module):
         return value
 
     @property
+    def as_pretrained(self) -> bool:
+        """Whether `embed` would still give the pretrained features."""
+        return not (self.updates or self.schedule.average_views)
+
+    @property
     def refresh_due(self) -> bool:
         """Whether the latest update is one after which the memory is re-embedded."""
         return int(self.updates) % self.schedule.refresh_every == 0
@@ -165,9 +177,8 @@ class Adapter(nn.Module):
     @torch.no_grad()
     def drift(self) -> float:
         """‖w − w₀‖ / ‖w₀‖ over the encoder's trained weights."""
-        moves = [
-            torch.dist(now, start) for now, start in zip(self.encoder.trained_parameters(), self._start, strict=True)
-        ]
+        pairs = zip(self.encoder.trained_parameters(), self.encoder.starting_weights, strict=True)
+        moves = [torch.dist(now, start) for now, start in pairs]
         return float(torch.stack(moves).norm()) / self._start_norm
 
 
