@@ -18,6 +18,7 @@ from pf_lightning import InputError, Personalizer
 from pf_lightning.cli import main
 from pf_lightning.core.seeding import seeded
 from pf_lightning.data.diary import read_diary
+from pf_lightning.data.options import DataOptions
 from pf_lightning.encoders import Embedder, MovingEncoder, hardware
 from pf_lightning.encoders.hardware import CPU, choose_device
 from pf_lightning.experiments import workers
@@ -187,7 +188,7 @@ def test_a_config_is_utf8_in_any_locale(tmp_path):
 
 
 def test_fp32_is_not_tf32_forward_or_backward(tiny_encoder, plates):
-    seen, photos = [], [record.photo for record in read_diary(plates).records()][:2]
+    seen, photos = [], [record.photo for record in read_diary(DataOptions(str(plates))).records()][:2]
     tiny_encoder.network.maxpool.register_forward_hook(lambda *_: seen.append(torch.backends.cudnn.allow_tf32))
     Embedder(tiny_encoder).embed(photos[0].path)
     MovingEncoder(tiny_encoder, "last", CPU).trunk(torch.zeros(1, 3, 32, 32, dtype=torch.uint8))
