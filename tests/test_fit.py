@@ -68,7 +68,7 @@ def test_people_with_fewer_records_leave_the_later_columns(tiny_weights, plates,
     [
         (["--model.refresh_evry", "3"], "refresh_evry"),
         (["--model.refresh_every", "0"], "refresh_every"),
-        (["--model.average_views", "true"], "needs some `model.stored_views`"),
+        (["--model.average_views", "true"], "needs some --model.stored_views"),
         (["--model.train_from", "added", "--save_encoders", "true"], "own weights do not change"),
         (["--config", "nearst"], "nearst: no such config"),
         (["--config", "frozen_baselines"], "--data.base"),
