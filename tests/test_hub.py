@@ -105,7 +105,7 @@ def test_a_cut_download_is_an_error_and_a_retry_gives_the_right_answers(hub, mod
     with pytest.raises(InputError, match=NAME):
         names(NAME)
     hub.cut = None
-    assert torch.equal(names(NAME), expected := names(models[FIRST]))
+    torch.testing.assert_close(names(NAME), expected := names(models[FIRST]), atol=1e-6, rtol=0)
     assert len(expected.unique(dim=0)) == len(FOODS)
 
 

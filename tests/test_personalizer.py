@@ -46,6 +46,29 @@ def me(config):
     return Personalizer.from_config(config, classifier="1nn")
 
 
+def test_a_batch_gives_what_its_photos_give_one_by_one(config, pattern, tmp_path, monkeypatch):
+    monkeypatch.setenv("PF_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr("pf_lightning.personalizer.embedding._READ_TOGETHER", 5)
+    me, paths = Personalizer(config, classifier="personal", encoder=COLOURS), [r.photo.path for r in pattern]
+    for day, record in enumerate(pattern[:8], 1):
+        me.learn(record.photo.path, record.label, datetime(2024, 1, day, 8 + 4 * (day % 3)))
+    kinds = (str, lambda path: path.read_bytes(), Image.open, me.embed)
+    photos = [kinds[place % 4](path) for place, path in enumerate(paths[8:])]
+    times = [None, "2024-01-09 08:00", datetime(2024, 1, 9, 16)] * 4
+    cached = set(tmp_path.rglob("*"))
+    assert me.predict_all(iter(photos), 2, times) == [me.predict(p, 2, t) for p, t in zip(photos, times, strict=True)]
+    assert me.embed_all(photos) == list(map(me.embed, photos)) and me.predict_all([]) == []
+    assert set(tmp_path.rglob("*")) == cached
+    for wrong, cause in (
+        ([photos[0]], "photos is a list"),
+        ([[photos[0], b"no photo"]], "photo 2"),
+        ([photos, 2, times[1]], "eaten_at is a list"),
+        ([photos, 2, times[1:]], "12 photos, and 11 times"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            me.predict_all(*wrong)
+
+
 def test_it_predicts_as_fit_does_on_a_stream(config, pattern, tmp_path):
     times = [f"2024-03-{1 + step // 3:02} {8 + 5 * (step % 3):02}:15" for step in range(len(pattern))]
     rows = {"image": [r.photo.path for r in pattern], "label": [r.label for r in pattern], "eaten_at": times}

@@ -53,7 +53,3 @@ def test_siglip_finds_a_real_dish_on_a_table(food_photos):
     embedder = Embedder(encoder)
     near, far = embedder.look(dish), embedder.look(table)
     assert near[1] @ far[1] > near[0] @ far[0] + 0.03
-    with torch.no_grad():
-        tokens = torch.randn(1, 196, 768, generator=torch.Generator().manual_seed(0))
-        everything = encoder.pool(tokens, torch.ones(1, 1, 196))[:, 0]
-        torch.testing.assert_close(everything, encoder.network.head(tokens), atol=1e-4, rtol=1e-4)

@@ -1,5 +1,6 @@
 """The command line. Each command is a module here with `main(arguments) -> exit status`."""
 
+import gc
 import re
 import sys
 import warnings
@@ -53,7 +54,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")  # broken EXIF
-    sys.exit(main())
+    # Importing torch makes a million objects. The collector would go through them again and again, and once at exit.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _with_flags(error: BaseException) -> str:

@@ -2,10 +2,9 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-
-import pandas as pd
 
 from pf_lightning.cli.states import parse_call, state_parser
 from pf_lightning.core.errors import InputError
@@ -13,7 +12,7 @@ from pf_lightning.files.folders import require_free
 from pf_lightning.files.spreadsheet import require_table_name, write_table
 from pf_lightning.files.terminal import print_table, say
 from pf_lightning.personalizer import Community, Personalizer, Suggestions
-from pf_lightning.personalizer.batches import find_photos, predict_all
+from pf_lightning.personalizer.batches import find_photos, predict_files
 from pf_lightning.personalizer.inputs import check_top_k, checked_time
 from pf_lightning.personalizer.recipe import Options, without_community
 
@@ -51,21 +50,25 @@ def main(arguments: list[str]) -> int:
         community = Community.load(options.community, encoder=me.embedder.encoder, device=options.device)
         shared = call.method_options | Options(community=community, contributor=options.contributor)
         me = Personalizer.load(call.state, configs, **shared)
-    answers = predict_all(me, photos, options.top_k, eaten_at)
+    answers = predict_files(me, photos, options.top_k, eaten_at)
     if out is None:
-        table = _table([photo.path for photo in photos], answers).assign(foods=[" + ".join(a.meal) for a in answers])
-        print_table(list(table), ([_shown(cell) for cell in row] for row in table.itertuples(index=False)))
+        table = _table([photo.path for photo in photos], answers, " + ".join)
+        print_table(list(table), zip(*(map(_shown, cells) for cells in table.values()), strict=True))
     else:
+        import pandas as pd  # A printed answer should not wait for it.
+
         require_free(out, options.overwrite)  # again, as labelling may have taken long
         # A diary's relative paths start at its own folder, so only whole ones hold wherever the table is put.
-        table = _table([photo.path.parent.resolve() / photo.path.name for photo in photos], answers)
-        write_table(out, table.assign(foods=[json.dumps(answer.meal, ensure_ascii=False) for answer in answers]))
+        paths = [photo.path.parent.resolve() / photo.path.name for photo in photos]
+        write_table(out, pd.DataFrame(_table(paths, answers, partial(json.dumps, ensure_ascii=False))))
         say(f"{out}: {len(photos)} photos labelled, {skipped} skipped")
     return 0
 
 
-def _table(photos: Sequence[Path], answers: Sequence[Suggestions]) -> pd.DataFrame:
-    """A row a photo. A classifier that is not calibrated has no columns of probabilities."""
+def _table(
+    photos: Sequence[Path], answers: Sequence[Suggestions], spell: Callable[[Sequence[str]], str]
+) -> dict[str, list[object]]:
+    """Each column's cells. A classifier that is not calibrated has no columns of probabilities."""
     rows, coded = [], any(suggestion.code for suggestions in answers for suggestion in suggestions)
     for photo, suggestions in zip(photos, answers, strict=True):
         row: dict[str, object] = {"image": os.fsencode(photo).decode(errors="backslashreplace"), "label": ""}
@@ -74,9 +77,10 @@ def _table(photos: Sequence[Path], answers: Sequence[Suggestions]) -> pd.DataFra
             row |= {f"label{suffix}": suggestion.label, f"probability{suffix}": suggestion.probability}
             if coded:
                 row |= {f"food_code{suffix}": suggestion.code or "", f"food_name{suffix}": suggestion.name or ""}
-        rows.append(row | {"unknown": suggestions.unknown})
-    return pd.DataFrame(rows).dropna(axis="columns", how="all")
+        rows.append(row | {"unknown": suggestions.unknown, "foods": spell(suggestions.meal)})
+    columns = {name: [row.get(name) for row in rows] for name in max(rows, key=len)}
+    return {name: cells for name, cells in columns.items() if any(cell is not None for cell in cells)}
 
 
 def _shown(cell: object) -> object:
-    return f"{cell:.1%}" if isinstance(cell, float) else cell
+    return f"{cell:.1%}" if isinstance(cell, float) else "" if cell is None else cell

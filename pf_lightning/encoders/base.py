@@ -6,17 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor, nn
-from torchvision.transforms.v2.functional import pil_to_tensor
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.encoders.hardware import Precision
 from pf_lightning.encoders.weights import weights_digest
 
 _SAMPLES = 64
+
+
+def pixels_of(photo: Image.Image) -> Tensor:
+    """(3, height, width) uint8. Importing torchvision for this would take a second."""
+    return torch.from_numpy(np.array(photo)).permute(2, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class Preprocessing:
             side = min(photo.size) * self.crop
             left, top = (photo.width - side) / 2, (photo.height - side) / 2
             box = (left, top, left + side, top + side)
-        return pil_to_tensor(photo.resize((self.size, self.size), self.resample, box))
+        return pixels_of(photo.resize((self.size, self.size), self.resample, box))
 
     def normalise(self, pixels: Tensor) -> Tensor:
         """A uint8 batch as channels-last floats."""
@@ -149,6 +154,14 @@ class Encoder(nn.Module, ABC):
     def temperature(self) -> float | None:
         """What its cosines between photos and names were divided by in training, if that is known."""
         return None
+
+    @property
+    def suits_int8(self) -> bool:
+        """Whether its linear layers may run in int8, as they then do by default on a CPU without bf16."""
+        return False
+
+    def release_weights(self) -> None:
+        """Give back their memory, if they can be read again. Only for published weights that nobody else holds."""
 
     @property
     def plain_settings(self) -> str:

@@ -1,10 +1,10 @@
 """Running a frozen encoder."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
 from functools import cached_property
-from itertools import count
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +12,24 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor, nn
-from torchvision.transforms.v2.functional import pil_to_tensor
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.core.uncopied import Uncopied
 from pf_lightning.data.photos import decode_photo, load_photo
-from pf_lightning.encoders.base import Encoder
+from pf_lightning.encoders.base import Encoder, pixels_of
 from pf_lightning.encoders.cache import FeatureCache
-from pf_lightning.encoders.graph import frozen_copy
-from pf_lightning.encoders.hardware import autocast, choose_device, chunk_size, compute_dtype
+from pf_lightning.encoders.frozen import frozen_copy
+from pf_lightning.encoders.hardware import autocast, choose_device, compute_dtype, floats_beside, frozen_batch_size
 from pf_lightning.encoders.names import NameVectors
 from pf_lightning.encoders.regions import WHOLE_FRAME
 from pf_lightning.encoders.space import FeatureSpace, StoredSpace, format_1_fingerprint
+from pf_lightning.encoders.threads import map_ahead
 from pf_lightning.files.terminal import track
 
 PhotoSource = str | Path | bytes | Image.Image
-_CHUNKS_DECODED_TOGETHER = 8
+Named = tuple[PhotoSource, str]
+"""A photo, and what errors call it if it is a file's bytes."""
 
 
 class Embedder(Uncopied):
@@ -42,8 +43,10 @@ class Embedder(Uncopied):
     def __init__(self, encoder: Encoder, device: torch.device | str | None = None) -> None:
         self.encoder = encoder.eval()
         self.device = choose_device(device)
-        self.dtype = compute_dtype(encoder.precision, self.device)
-        self.embed_names = NameVectors(encoder, self.device, self.dtype)
+        self.dtype = compute_dtype(encoder.precision, self.device, encoder.suits_int8)
+        self.embed_names = NameVectors(encoder, self.device, floats_beside(self.dtype))
+        self._network: nn.Module | None = None
+        self._lock = threading.Lock()
 
     @cached_property
     def space(self) -> FeatureSpace:
@@ -66,14 +69,15 @@ class Embedder(Uncopied):
         """One whole photo's feature. Nothing is written to the cache."""
         return self.encoder.finish(self._run(self._pixels(photo)[None])[0][:, 0])[0]
 
-    def look(self, photo: PhotoSource, name: str = "the photo") -> Tensor:
-        """(1 + regions, dim): the whole photo's feature, then its regions'. Nothing is written to the cache.
+    def look(self, photo: PhotoSource) -> Tensor:
+        """(1 + regions, dim): the whole photo's feature, then its regions'. Nothing is written to the cache."""
+        return next(self.look_each([(photo, "the photo")]))
 
-        `name` stands for a file's bytes in errors.
-        """
-        side = self.encoder.preprocessing.short_side
-        picture = decode_photo(photo, name, side) if isinstance(photo, bytes) else photo
-        return self._features(next(self._looked_at(self._pixels(picture)[None], [photo])))
+    def look_each(self, photos: Sequence[Named]) -> Iterator[Tensor]:
+        """What `look` gives for each, on all the cores. Nothing is written to the cache."""
+        if len(photos) == 1:  # It needs neither threads nor padding.
+            return map(self._features, self._looked_at(self._pixels(*photos[0])[None], [photos[0][0]]))
+        return map(self._features, self._outputs(photos))
 
     def embed_photos(self, photos: Sequence[PhotoFile], workers: int = 0) -> Tensor:
         """(photos, dim): the whole photos' features from `look_at`, without holding their regions."""
@@ -85,7 +89,7 @@ class Embedder(Uncopied):
 
         Args:
             photos: From the diary or collection reader.
-            workers: Decoding threads; 0 is as many as torch uses.
+            workers: Decoding threads for a GPU; 0 is as many as torch uses.
         """
         features = dict(self.looks(photos, workers))
         return torch.stack([features[photo.digest] for photo in photos])
@@ -98,21 +102,29 @@ class Embedder(Uncopied):
                 missing.append(photo)
             else:
                 yield photo.digest, self._features(output)
-        outputs = track(self._outputs([photo.path for photo in missing], workers), "photos", len(missing))
+        outputs = track(self._outputs([(photo.path, "") for photo in missing], workers), "photos", len(missing))
         for output, photo in zip(outputs, missing, strict=True):
             self._cache.put(photo.digest, output.flatten())
             yield photo.digest, self._features(output)
 
-    def _outputs(self, paths: Sequence[Path], workers: int) -> Iterator[Tensor]:
-        size = chunk_size(self.device)
-        group = size * _CHUNKS_DECODED_TOGETHER
-        with ThreadPoolExecutor(workers or torch.get_num_threads()) as pool:
-            for start in range(0, len(paths), group):
-                decoded = torch.stack(list(pool.map(self._pixels, paths[start : start + group])))
-                for first, chunk in zip(count(start, size), decoded.split(size)):
-                    # Kernels round differently for each batch shape, so every batch has the same one.
-                    padded = F.pad(chunk, (0, 0, 0, 0, 0, 0, 0, size - len(chunk)))
-                    yield from self._looked_at(padded, paths[first : first + len(chunk)])
+    def _outputs(self, photos: Sequence[Named], workers: int = 0) -> Iterator[Tensor]:
+        size, threads = frozen_batch_size(self.device, self.encoder.preprocessing.size), torch.get_num_threads()
+        batches = [photos[start : start + size] for start in range(0, len(photos), size)]
+
+        def decode(photo: Named) -> Tensor:
+            return self._pixels(*photo)
+
+        def run(batch: Sequence[Named], pixels: Iterable[Tensor]) -> list[Tensor]:
+            # Kernels round differently for each batch shape, so every batch has the same one.
+            padded = F.pad(torch.stack(list(pixels)), (0, 0, 0, 0, 0, 0, 0, size - len(batch)))
+            return list(self._looked_at(padded, [photo for photo, _ in batch]))
+
+        if self.device.type == "cpu" and len(batches) >= threads:
+            # A core that has a batch of its own never waits for another, however busy that one is.
+            self.prepare()
+            return chain.from_iterable(map_ahead(lambda batch: run(batch, map(decode, batch)), batches, threads))
+        decoded = map_ahead(decode, photos, workers or threads, lead=2 * size)
+        return chain.from_iterable(run(batch, islice(decoded, len(batch))) for batch in batches)
 
     def _looked_at(self, pixels: Tensor, photos: Sequence[PhotoSource]) -> Iterator[Tensor]:
         """Where the food is small in the frame, its regions come from a second pass over it alone."""
@@ -122,7 +134,7 @@ class Embedder(Uncopied):
                 steps = self.encoder.preprocessing
                 whole = load_photo(photo, round(steps.short_side / min(right - left, bottom - top)))
                 box = (left * whole.width, top * whole.height, right * whole.width, bottom * whole.height)
-                close_up = pil_to_tensor(whole.resize((steps.size, steps.size), steps.resample, box))
+                close_up = pixels_of(whole.resize((steps.size, steps.size), steps.resample, box))
                 own[1:] = self._run(close_up[None])[0][0, 1:]
             yield own
 
@@ -150,18 +162,22 @@ class Embedder(Uncopied):
         )
         return FeatureCache((astuple(replace(self.space, power=1.0)), layers, *further), self.device, self.dtype)
 
-    @cached_property
-    def _network(self) -> nn.Module:
-        return frozen_copy(self.encoder, self.device, self.dtype)
+    def prepare(self) -> nn.Module:
+        """Build the network that runs, if that has not been done. The first photo does it otherwise."""
+        with self._lock:
+            if self._network is None:
+                self._network = frozen_copy(self.encoder, self.device, self.dtype)
+            return self._network
 
-    def _pixels(self, photo: PhotoSource) -> Tensor:
-        preprocessing = self.encoder.preprocessing
-        return preprocessing.pixels(load_photo(photo, min_side=preprocessing.short_side))
+    def _pixels(self, photo: PhotoSource, name: str = "the photo") -> Tensor:
+        preprocessing, side = self.encoder.preprocessing, self.encoder.preprocessing.short_side
+        picture = decode_photo(photo, name, side) if isinstance(photo, bytes) else load_photo(photo, side)
+        return preprocessing.pixels(picture)
 
     @torch.no_grad()
     def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """What `Encoder.look` gives, also for an encoder that has no regions."""
-        network: Any = self._network
+        network: Any = self.prepare()
         images = self.encoder.preprocessing.normalise(pixels.to(self.device))
         with autocast(self.device, self.dtype):
             if self.encoder.regions:

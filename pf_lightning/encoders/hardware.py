@@ -11,7 +11,8 @@ import torch
 from pf_lightning.core.errors import InputError, first_line
 from pf_lightning.files.terminal import note_once
 
-Precision = Literal["auto", "bf16", "fp32"]
+Precision = Literal["auto", "bf16", "fp32", "int8"]
+_DTYPES: dict[Precision, torch.dtype] = {"bf16": torch.bfloat16, "fp32": torch.float32, "int8": torch.int8}
 CPU = torch.device("cpu")
 
 
@@ -42,20 +43,38 @@ def choose_device(wanted: str | torch.device | None = None, gpu: int | None = No
     return _numbered(name)
 
 
-def compute_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+def compute_dtype(precision: Precision, device: torch.device, suits_int8: bool = False) -> torch.dtype:
     """With `auto`, bf16 only where it is native: emulated, it is slower than fp32."""
+    int8 = suits_int8 and has_onednn_kernels(device, torch.int8)
     if precision == "auto":
-        precision = "bf16" if _has_native_bf16(device) else "fp32"
-    return torch.bfloat16 if precision == "bf16" else torch.float32
+        precision = "bf16" if _has_native_bf16(device) else "int8" if int8 else "fp32"
+    if precision == "int8" and not int8:
+        raise InputError("the precision int8 is only for the default SigLIP 2, on an x86 CPU with AVX2: choose auto")
+    return _DTYPES[precision]
 
 
 def precision_name(dtype: torch.dtype) -> Precision:
-    return "bf16" if dtype == torch.bfloat16 else "fp32"
+    return next(name for name, own in _DTYPES.items() if own == dtype)
+
+
+def floats_beside(dtype: torch.dtype) -> torch.dtype:
+    """What is computed in where int8 cannot be: in training, and in any layer that is not linear."""
+    return dtype if dtype.is_floating_point else torch.float32
+
+
+def has_onednn_kernels(device: torch.device, dtype: torch.dtype) -> bool:
+    on_x86 = device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
+    return on_x86 and (dtype != torch.bfloat16 or _has_native_bf16(device))
 
 
 def chunk_size(device: torch.device) -> int:
     """Photos a forward pass: on a CPU, few enough that the activations stay in its cache."""
     return 64 if device.type == "cuda" else 16
+
+
+def frozen_batch_size(device: torch.device, side: int) -> int:
+    """The same where nothing trains. A CPU's core then takes one photo of the usual size, or several small ones."""
+    return min(chunk_size(device), max(1, (224 // side) ** 2)) if device.type == "cpu" else chunk_size(device)
 
 
 class _WithoutTF32(ContextDecorator):
@@ -115,4 +134,6 @@ def _numbered(name: str) -> torch.device:
 def _has_native_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    # Torch can be held to older instructions, with ATEN_CPU_CAPABILITY.
+    return device.type == "cpu" and native and torch.backends.cpu.get_cpu_capability() == "AVX512"

@@ -34,6 +34,10 @@ class ModelFiles:
     folder: Path
     revision: str | None
 
+    @property
+    def weights(self) -> list[Path]:
+        return [self.folder / name for name in _weight_files(self.folder, or_pickled=True)]
+
 
 def split_revision(name: str) -> tuple[str, str | None]:
     """`model@revision` as its two parts."""
@@ -94,7 +98,11 @@ def loading(name: str, folder: Path | None = None) -> Iterator[None]:
 
 
 def _missing(folder: Path, others: Sequence[str], or_pickled: bool) -> list[str]:
-    weights = [PICKLED_WEIGHTS if or_pickled and (folder / PICKLED_WEIGHTS).is_file() else WEIGHTS]
+    return [name for name in (*others, *_weight_files(folder, or_pickled)) if not (folder / name).is_file()]
+
+
+def _weight_files(folder: Path, or_pickled: bool) -> list[str]:
     if (folder / _SHARDS).is_file():
-        weights = sorted(set(json.loads((folder / _SHARDS).read_bytes())["weight_map"].values()))
-    return [name for name in (*others, *weights) if not (folder / name).is_file()]
+        return sorted(set(json.loads((folder / _SHARDS).read_bytes())["weight_map"].values()))
+    pickled = or_pickled and (folder / PICKLED_WEIGHTS).is_file() and not (folder / WEIGHTS).is_file()
+    return [PICKLED_WEIGHTS if pickled else WEIGHTS]

@@ -1,5 +1,6 @@
 """Encoders that also read food names."""
 
+import json
 from collections.abc import Sequence
 
 import torch
@@ -7,8 +8,13 @@ from torch import Tensor, nn
 
 from pf_lightning.encoders.base import Encoder
 from pf_lightning.encoders.hardware import Precision
+from pf_lightning.encoders.hub import PINS, fetch, loading
+from pf_lightning.encoders.siglip_towers import SiglipTowers
 from pf_lightning.encoders.towers import Towers
 from pf_lightning.encoders.weights import load_network, read_weights
+
+# Without its tokenizer.json, transformers builds an all but empty tokenizer and says nothing.
+_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
 class ImageTextEncoder(Encoder):
@@ -17,13 +23,14 @@ class ImageTextEncoder(Encoder):
     Args:
         name: A Hugging Face model, with `@REVISION` to pin its files, or a folder that holds one.
         weights: An adapted image tower saved by `fit`.
-        precision: `auto` is bf16 where the hardware has it natively, and fp32 elsewhere.
+        precision: `auto` is bf16 where the hardware has it natively. Elsewhere it is int8 for the default model on
+            an x86 CPU, and otherwise fp32.
     """
 
     reads_names = True
 
     def __init__(self, name: str, weights: str | None = None, precision: Precision = "auto") -> None:
-        towers = Towers.of(name)
+        towers = _towers_of(name)
         network, preprocessing, dim = towers.image_tower()
         if weights:
             load_network(network, read_weights(weights)[0], weights, name)
@@ -40,6 +47,15 @@ class ImageTextEncoder(Encoder):
     def temperature(self) -> float | None:
         return self._towers.temperature
 
+    @property
+    def suits_int8(self) -> bool:
+        """Only the default model has been measured in it."""
+        return self.commit in PINS.values() and not self.is_plug_in
+
+    def release_weights(self) -> None:
+        if not self.is_plug_in:
+            self._towers.release(self.network)
+
     def forward(self, images: Tensor) -> Tensor:
         return self._towers.embed_images(self.network, images)
 
@@ -49,3 +65,13 @@ class ImageTextEncoder(Encoder):
     def last_block(self) -> str:
         stacks = [f"{name}.{len(part) - 1}" for name, part in self.named_modules() if isinstance(part, nn.ModuleList)]
         return stacks[-1] if stacks else super().last_block()
+
+
+def _towers_of(name: str) -> Towers:
+    files = fetch(name, _FILES, or_pickled=True)
+    with loading(files.name, files.folder):
+        kind = json.loads((files.folder / "config.json").read_bytes()).get("model_type")
+    if kind == "siglip":
+        return SiglipTowers(files)
+    same = f"{files.name}@{files.revision}" if files.revision else name
+    return Towers(fetch(same, (*_FILES, "preprocessor_config.json"), or_pickled=True))

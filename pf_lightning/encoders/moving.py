@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.encoders.base import Encoder
-from pf_lightning.encoders.graph import FoldedConv, folded_convs, frozen_copy, split
-from pf_lightning.encoders.hardware import autocast, chunk_size, compute_dtype
+from pf_lightning.encoders.folded import FoldedConv, folded_convs, split
+from pf_lightning.encoders.frozen import frozen_copy
+from pf_lightning.encoders.hardware import autocast, chunk_size, compute_dtype, floats_beside
 
 ADDED = "added"
 """The `train_from` that trains a new layer after the encoder, and none of the encoder's own."""
@@ -39,7 +40,7 @@ class MovingEncoder(nn.Module):
         self.encoder.declare_published(None)
         self.dim = pretrained.dim
         self.device = device
-        self.dtype = compute_dtype(pretrained.precision, device)
+        self.dtype = floats_beside(compute_dtype(pretrained.precision, device, pretrained.suits_int8))
         layer = None if train_from is None else find_layer(self.encoder, train_from)
         training = layer is None
         for name, parameter in self.encoder.named_parameters():

@@ -31,8 +31,9 @@ def rebuild(encoder: SiglipEncoder, folders: list[str]) -> None:
     paths = [path for own in map(list_photos, folders) for path in own[:: max(1, len(own) // _PHOTOS_A_FOLDER)]]
     steps, read = encoder.preprocessing, Embedder(encoder, "cpu").embed_names
     images = (steps.normalise(steps.pixels(load_photo(path, steps.short_side))[None]) for path in paths)
-    tokens = torch.cat([encoder.network(pixel_values=image).last_hidden_state for image in images])
-    alone = F.normalize(torch.cat([encoder.pool(own[None], torch.eye(len(own))[None]) for own in tokens]), dim=2)
+    tokens = torch.cat([encoder.network.tokens(image) for image in images])
+    each = torch.eye(tokens.shape[1])[None]
+    alone = F.normalize(torch.cat([encoder.network.head(own[None], each) for own in tokens]), dim=2)
     food, other = (
         (100 * alone @ read(list(map(food_key, names))).T).logsumexp(2) for names in (common_names(), _SURROUNDINGS)
     )

@@ -1,12 +1,12 @@
 """SigLIP 2, which also finds the food in a photo."""
 
-import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from pf_lightning.encoders.hardware import Precision
 from pf_lightning.encoders.image_text import ImageTextEncoder
 from pf_lightning.encoders.regions import REGIONS, close_ups, foodness, region_weights
-from pf_lightning.encoders.towers import SiglipTowers
+from pf_lightning.encoders.siglip_towers import SiglipTowers
 
 
 class SiglipEncoder(ImageTextEncoder):
@@ -15,7 +15,8 @@ class SiglipEncoder(ImageTextEncoder):
     Args:
         name: A Hugging Face model, with `@REVISION` to pin its files, or a folder that holds one.
         weights: An adapted image tower saved by `fit`.
-        precision: `auto` is bf16 where the hardware has it natively, and fp32 elsewhere.
+        precision: `auto` is bf16 where the hardware has it natively. Elsewhere it is int8 for the default model on
+            an x86 CPU, and otherwise fp32.
     """
 
     def __init__(
@@ -27,15 +28,7 @@ class SiglipEncoder(ImageTextEncoder):
         self.regions = REGIONS if suits else 0
 
     def look(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = self.network(pixel_values=images)
-        food = foodness(outputs.last_hidden_state, self.text_model if self.commit else "")
-        regions = self.pool(outputs.last_hidden_state, region_weights(food))
-        return torch.cat([outputs.pooler_output[:, None], regions], 1), close_ups(food)
-
-    def pool(self, tokens: Tensor, weights: Tensor) -> Tensor:
-        """The model's own pooling head, with its attention weighted by each row of (batch, regions, tokens) in turn."""
-        head = self.network.head
-        mask = weights.log().repeat_interleave(head.attention.num_heads, 0)
-        probes = head.probe.expand(*weights.shape[:2], -1)
-        pooled = head.attention(probes, tokens, tokens, attn_mask=mask, need_weights=False)[0]
-        return pooled + head.mlp(head.layernorm(pooled))
+        tokens = self.network.tokens(images)
+        food = foodness(tokens, self.text_model if self.commit else "")
+        whole_then_regions = F.pad(region_weights(food), (0, 0, 1, 0), value=1)
+        return self.network.head(tokens, whole_then_regions), close_ups(food)

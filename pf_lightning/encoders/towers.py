@@ -1,6 +1,5 @@
 """The two halves of a Hugging Face image-text model, each loaded without keeping the other."""
 
-import json
 import math
 import threading
 from collections.abc import Iterator, Sequence
@@ -10,20 +9,17 @@ from typing import Any
 
 import torch
 from PIL import Image
-from safetensors import safe_open
 from torch import Tensor
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.core.uncopied import Uncopied
 from pf_lightning.encoders.base import Preprocessing
 from pf_lightning.encoders.hardware import autocast
-from pf_lightning.encoders.hub import PICKLED_WEIGHTS, ModelFiles, fetch, loading
+from pf_lightning.encoders.hub import PICKLED_WEIGHTS, ModelFiles, loading
 from pf_lightning.encoders.imports import without_wandb
 from pf_lightning.files.digests import digest, file_digest
 
-# Without its tokenizer.json, transformers builds an all but empty tokenizer and says nothing.
-_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
-_TEXT_LENGTH = 64
+TEXT_LENGTH = 64
 _TEXT_BATCH = 8
 _PIXEL_TOLERANCE = 0.1
 _loading_lock = threading.Lock()
@@ -40,16 +36,6 @@ class Towers(Uncopied):
         self._tokenizer: Any = None
         self._text: Any = None
         self._logit_scale: Tensor | None = None
-
-    @staticmethod
-    def of(name: str) -> "Towers":
-        files = fetch(name, _FILES, or_pickled=True)
-        with loading(files.name, files.folder):
-            kind = json.loads((files.folder / "config.json").read_bytes()).get("model_type")
-        if kind == "siglip":
-            return SiglipTowers(files)
-        same = f"{files.name}@{files.revision}" if files.revision else name
-        return Towers(fetch(same, (*_FILES, "preprocessor_config.json"), or_pickled=True))
 
     @cached_property
     def identity(self) -> str:
@@ -73,27 +59,30 @@ class Towers(Uncopied):
             dim = self.embed_images(network, torch.zeros(1, 3, preprocessing.size, preprocessing.size)).shape[1]
         return network, preprocessing, dim
 
+    def release(self, network: Any) -> None:
+        """Give back what memory can be of an image tower whose weights are still those of the files."""
+
     def embed_images(self, network: Any, images: Tensor) -> Tensor:
         return _pooled(network.get_image_features(pixel_values=images))
 
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str], device: torch.device, dtype: torch.dtype) -> Tensor:
         if self._text is None:
-            self._tokenizer, self._text = self._from_pretrained("AutoTokenizer"), self._text_tower()
-        self._text.to(device)
-        # SigLIP was trained on lower case, padded to a fixed length. Kernels round differently for each batch shape.
-        lowered = [text.lower() for text in texts] + [""] * (-len(texts) % _TEXT_BATCH)
-        options = {"padding": "max_length", "max_length": _TEXT_LENGTH, "truncation": True, "return_tensors": "pt"}
-        tokens = self._tokenizer(lowered, return_attention_mask=True, **options).to(device)
+            self._text = self._load_without("vis")
+        features = self._text.to(device).get_text_features
+        # Kernels round differently for each batch shape, so every batch has the same one.
+        tokens = self._tokens([*texts, *[""] * (-len(texts) % _TEXT_BATCH)]).to(device)
         batches = zip(tokens.input_ids.split(_TEXT_BATCH), tokens.attention_mask.split(_TEXT_BATCH), strict=True)
         with autocast(device, dtype):
-            return torch.cat([self._embed_tokens(*batch) for batch in batches])[: len(texts)]
+            vectors = [_pooled(features(input_ids=ids, attention_mask=mask)) for ids, mask in batches]
+        return torch.cat(vectors)[: len(texts)]
 
-    def _text_tower(self) -> Any:
-        return self._load_without("vis")
-
-    def _embed_tokens(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        return _pooled(self._text.get_text_features(input_ids=tokens, attention_mask=mask))
+    def _tokens(self, texts: Sequence[str]) -> Any:
+        """In lower case and padded to a fixed length, as SigLIP was trained."""
+        if self._tokenizer is None:
+            self._tokenizer = self._from_pretrained("AutoTokenizer")
+        options = {"padding": "max_length", "max_length": TEXT_LENGTH, "truncation": True, "return_tensors": "pt"}
+        return self._tokenizer([text.lower() for text in texts], return_attention_mask=True, **options)
 
     def _preprocessing(self) -> Preprocessing:
         """The model's own, as far as a resize, a centre crop and a normalisation describe it."""
@@ -111,18 +100,14 @@ class Towers(Uncopied):
         return steps
 
     def _load_without(self, prefix: str) -> Any:
-        model = self._load("AutoModel")
+        model, report = self._from_pretrained("AutoModel", output_loading_info=True, dtype=torch.float32)
+        if missing := report["missing_keys"]:
+            raise InputError(f"{self.files.name}: not a whole image-text model: {len(missing)} weights are missing")
         if not (hasattr(model, "get_image_features") and hasattr(model, "get_text_features")):
             raise InputError(f"{self.files.name}: not an image-text model, but a {type(model).__name__}")
         for name in [name for name, _ in model.named_children() if name.startswith(prefix)]:
             delattr(model, name)
-        return model
-
-    def _load(self, kind: str) -> Any:
-        network, report = self._from_pretrained(kind, output_loading_info=True, dtype=torch.float32)
-        if missing := report["missing_keys"]:
-            raise InputError(f"{self.files.name}: not a whole image-text model: {len(missing)} weights are missing")
-        return network.eval()
+        return model.eval()
 
     def _from_pretrained(self, kind: str, **options: Any) -> Any:
         with without_wandb():
@@ -131,30 +116,6 @@ class Towers(Uncopied):
             loader = getattr(transformers, kind)
         with loading(self.files.name, self.files.folder), _silenced(transformers.logging):
             return loader.from_pretrained(self.files.folder, local_files_only=True, trust_remote_code=False, **options)
-
-
-class SiglipTowers(Towers):
-    """SigLIP, and SigLIP 2 of fixed resolution. Neither tower needs the other's weights to be read."""
-
-    def image_tower(self) -> tuple[Any, Preprocessing, int]:
-        network = self._load("SiglipVisionModel")
-        network = getattr(network, "vision_model", network)  # Early releases of transformers 5 wrap it.
-        for path in self.files.folder.glob("model*.safetensors"):
-            with safe_open(path, "pt") as file:
-                if "logit_scale" in file.keys():  # noqa: SIM118
-                    self._logit_scale = file.get_tensor("logit_scale")
-        half = (0.5, 0.5, 0.5)
-        preprocessing = Preprocessing(network.config.image_size, None, half, half, Image.Resampling.BILINEAR)
-        return network, preprocessing, network.config.hidden_size
-
-    def embed_images(self, network: Any, images: Tensor) -> Tensor:
-        return _pooled(network(pixel_values=images))
-
-    def _text_tower(self) -> Any:
-        return self._load("SiglipTextModel")
-
-    def _embed_tokens(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        return _pooled(self._text(input_ids=tokens))  # It was trained with no attention mask.
 
 
 def _pooled(outputs: Any) -> Tensor:

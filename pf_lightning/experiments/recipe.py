@@ -13,6 +13,7 @@ _FREE = (
     *("name", "checkpoint_seconds", "processes", "ray_address", "threads", "log_photos", "data.num_workers"),
     *("trainer.logger", "trainer.enable_progress_bar", "trainer.accelerator", "trainer.devices"),
     *("model.encoder.name", "model.encoder.weights", "model.encoder.image_size", "model.encoder.crop"),
+    "model.encoder.precision",
     *("data.path", "data.root", "data.base", "data.tuning", "data.community", "data.vocabulary", "data.aliases"),
 )
 

@@ -1,12 +1,16 @@
 """Tables that open in a spreadsheet with their accents, and in which users' text stays text."""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.files.atomic import replacing, write_file
+
+if TYPE_CHECKING:  # Reading a table needs only the guards, and should not wait for pandas.
+    import pandas as pd
 
 # Leading apostrophes are part of the pattern, so that guarding can always be undone.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -59,6 +63,7 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 def _write_workbook(path: Path, table: pd.DataFrame) -> None:
     import openpyxl
+    import pandas as pd
 
     workbook = openpyxl.Workbook()
     workbook.active.freeze_panes = "A2"

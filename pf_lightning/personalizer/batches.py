@@ -37,10 +37,10 @@ def find_photos(sources: Sequence[str], skip_bad_photos: bool, all_problems: boo
     return list(photos.values()), len(found) - len(photos)
 
 
-def predict_all(
+def predict_files(
     me: Personalizer, photos: Sequence[PhotoFile], top_k: int, eaten_at: datetime | None
 ) -> list[Suggestions]:
-    """With no `eaten_at`, each photo's EXIF gives its own."""
+    """Through the cache. With no `eaten_at`, each photo's EXIF gives its own."""
     answers = {}
     by_digest = {photo.digest: photo for photo in photos}
     for digest, features in me.embedder.looks(photos):

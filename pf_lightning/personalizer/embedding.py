@@ -1,8 +1,10 @@
 """A photo's feature, kept so that the photo need not be."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,13 @@ from pf_lightning.core.meal import Photo
 from pf_lightning.data.exif import taken_at
 from pf_lightning.data.photos import read_photo_file
 from pf_lightning.encoders import Embedder
+from pf_lightning.encoders.embedder import Named
 from pf_lightning.encoders.space import StoredSpace
 from pf_lightning.files.formats import Content, Format
 from pf_lightning.personalizer.container import pack, unpack
 from pf_lightning.personalizer.records import IsoTime
+
+_READ_TOGETHER = 64
 
 
 @dataclass(frozen=True)
@@ -89,17 +94,26 @@ class Embedding(_Origin):
 PhotoSource = str | Path | bytes | Image.Image | Embedding
 
 
-def embed(embedder: Embedder, photo: PhotoSource) -> Embedding:
+def embed_all(embedder: Embedder, photos: Iterable[PhotoSource]) -> list[Embedding]:
+    """Only a bounded number of the files is held at a time."""
+    embeddings, numbered = [], enumerate(photos, 1)
+    while group := [_opened(photo, number) for number, photo in islice(numbered, _READ_TOGETHER)]:
+        looks = iter(list(embedder.look_each([one for one in group if not isinstance(one, Embedding)])))
+        for one in group:
+            if not isinstance(one, Embedding):
+                known = Photo(hashlib.sha256(one[0]).hexdigest()) if isinstance(one[0], bytes) else None
+                one = Embedding.of(embedder, next(looks), known, taken_at(one[0]))
+            embeddings.append(one)
+    return embeddings
+
+
+def _opened(photo: PhotoSource, number: int) -> Named | Embedding:
     if isinstance(photo, Embedding):
         return photo
     if isinstance(photo, str | Path):
-        content, name = read_photo_file(Path(photo)), str(photo)
-    elif isinstance(photo, bytes | bytearray | memoryview):
-        content, name = bytes(photo), "the photo"
-    else:
-        return Embedding.of(embedder, embedder.look(photo), None, taken_at(photo))
-    features = embedder.look(content, name)
-    return Embedding.of(embedder, features, Photo(hashlib.sha256(content).hexdigest()), taken_at(content))
+        return read_photo_file(Path(photo)), str(photo)
+    name = "the photo" if number == 1 else f"photo {number}"
+    return bytes(photo) if isinstance(photo, bytearray | memoryview) else photo, name
 
 
 def photo_of_version_1(hashes: str) -> Content:

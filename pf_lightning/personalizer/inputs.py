@@ -1,8 +1,9 @@
 """Checking the labels and times that an application passes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from datetime import datetime
 from numbers import Integral
+from typing import Any
 from uuid import UUID
 
 from pf_lightning.core.errors import InputError
@@ -67,3 +68,9 @@ def checked_time(eaten_at: object) -> datetime | None:
 def check_top_k(top_k: object) -> None:
     if top_k is not None and (not isinstance(top_k, int) or top_k < 1):
         raise InputError(f"top_k must be a whole number of at least 1, not {top_k!r}")
+
+
+def checked_batch(given: object, name: str) -> list[Any]:
+    if not isinstance(given, Iterable) or isinstance(given, str | bytes | bytearray | memoryview | Mapping | Set):
+        raise InputError(f"{name} is a list with an item for each photo, not {type(given).__name__}")
+    return list(given)

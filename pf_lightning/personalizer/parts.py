@@ -55,7 +55,7 @@ class _Encoder(Part):
     trusted_names: ClassVar[str]
     name: str
     weights: FileName | None = None
-    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    precision: Literal["auto", "bf16", "fp32", "int8"] = "auto"
 
     def _needs(self) -> str | None:
         if (

@@ -12,14 +12,21 @@ from uuid import UUID
 from filelock import FileLock
 from torch import Tensor
 
+from pf_lightning.core.errors import InputError
 from pf_lightning.core.meal import Meal
-from pf_lightning.data.exif import taken_at
 from pf_lightning.data.records import Record
 from pf_lightning.files.atomic import PRIVATE_FILE, make_folder
 from pf_lightning.personalizer.container import pack, write_stored
-from pf_lightning.personalizer.embedding import Embedding, PhotoSource, embed
+from pf_lightning.personalizer.embedding import Embedding, PhotoSource, embed_all
 from pf_lightning.personalizer.history import History
-from pf_lightning.personalizer.inputs import check_top_k, checked_foods, checked_key, checked_renaming, checked_time
+from pf_lightning.personalizer.inputs import (
+    check_top_k,
+    checked_batch,
+    checked_foods,
+    checked_key,
+    checked_renaming,
+    checked_time,
+)
 from pf_lightning.personalizer.recipe import DEFAULT_CONFIG, Configs, Options, Recipe, make_recipe
 from pf_lightning.personalizer.records import LearntRecord
 from pf_lightning.personalizer.sharing import loaded_encoder
@@ -94,18 +101,37 @@ class Personalizer:
 
     def embed(self, photo: PhotoSource) -> Embedding:
         """Run the encoder once, for a `predict` now and a `learn` later."""
-        return embed(self.embedder, photo)
+        return embed_all(self.embedder, [photo])[0]
+
+    def embed_all(self, photos: Iterable[PhotoSource]) -> list[Embedding]:
+        """`embed` for each photo, and faster than one at a time."""
+        return embed_all(self.embedder, checked_batch(photos, "photos"))
+
+    def predict_all(
+        self,
+        photos: Iterable[PhotoSource],
+        top_k: int | None = 5,
+        eaten_at: Iterable[datetime | str | None] | None = None,
+    ) -> list[Suggestions]:
+        """`predict` for each photo, and faster than one at a time. `eaten_at` has a time, or None, for each."""
+        check_top_k(top_k)
+        photos = checked_batch(photos, "photos")
+        times = [None] * len(photos) if eaten_at is None else checked_batch(eaten_at, "eaten_at")
+        if len(times) != len(photos):
+            raise InputError(f"there are {len(photos)} photos, and {len(times)} times in eaten_at")
+        return [self.predict(photo, top_k, time) for photo, time in zip(self.embed_all(photos), times, strict=True)]
 
     def predict(self, photo: PhotoSource, top_k: int | None = 5, eaten_at: datetime | str | None = None) -> Suggestions:
         """The `top_k` likeliest foods, or with None all of them. With no `eaten_at`, the photo's EXIF gives it."""
         check_top_k(top_k)
         time = checked_time(eaten_at)
-        features = photo.features_under(self.embedder) if isinstance(photo, Embedding) else self.embedder.look(photo)
+        embedding = self.embed(photo)
+        features = embedding.features_under(self.embedder)
         community = self._recipe.community
         others = None if community is None else community.seen_by(self._recipe.contributor)
         with self._lock:
             if eaten_at is None:
-                time = self._history.like_the_rest(photo.taken_at if isinstance(photo, Embedding) else taken_at(photo))
+                time = self._history.like_the_rest(embedding.taken_at)
             return Suggestions.of(self._history.predict(features, time, others), top_k, self._context.listed)
 
     def learn(

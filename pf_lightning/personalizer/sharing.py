@@ -11,7 +11,6 @@ from threading import Condition
 from typing import Any
 
 from cachetools import LRUCache, cached
-from PIL import Image
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.data.sources import Prior
@@ -41,8 +40,9 @@ class LoadedEncoder:
         self.stored = None if recipe.encoder else stored_part(spec.as_dict())
         shared = cached(LRUCache(MAX_CLASSIFIERS), _method_key, condition=Condition())
         self.prepared = shared(partial(_prepare, self.embedder))
-        # The embedder builds its network on first use, and racing threads would each build their own.
-        self.embedder.embed(Image.new("RGB", (1, 1)))
+        self.embedder.prepare()  # now, so that the first photo does not wait for it
+        if recipe.encoder is None and self.embedder.space.weights is None:
+            self.embedder.encoder.release_weights()
 
 
 def _prepare(embedder: Embedder, recipe: Recipe) -> PreparedMethod:

@@ -6,12 +6,12 @@ import torch
 from cachetools import RRCache
 from PIL import ImageOps
 from torch import Tensor
-from torchvision.transforms.v2.functional import pil_to_tensor
 
 from pf_lightning.core.meal import PhotoFile
 from pf_lightning.core.seeding import seeded
 from pf_lightning.data.photos import load_photo
 from pf_lightning.encoders import MovingEncoder
+from pf_lightning.encoders.base import pixels_of
 from pf_lightning.encoders.cache import FeatureCache
 
 PHOTO_BYTES = 512 << 20
@@ -97,5 +97,5 @@ class Replay:
             photo = load_photo(self.photos[position].path, min_side=preprocessing.short_side)
             enough = round(1.5 * preprocessing.short_side)
             source = ImageOps.cover(photo, (enough, enough)) if min(photo.size) > enough else photo
-            self._photos[position] = preprocessing.pixels(photo).to(device), pil_to_tensor(source).to(device)
+            self._photos[position] = preprocessing.pixels(photo).to(device), pixels_of(source).to(device)
         return self._photos[position]

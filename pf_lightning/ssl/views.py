@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from torch import Tensor
-from torchvision.transforms import v2
 
 
 class Views:
@@ -33,6 +32,8 @@ class Views:
 
     def transform(self, size: int) -> Callable[[Tensor], Tensor]:
         """A function from a (3, height, width) uint8 photo to a (3, size, size) uint8 view."""
+        from torchvision.transforms import v2  # Takes a second, which a frozen method should not wait for.
+
         steps = [v2.RandomResizedCrop(size, scale=(self.min_area, 1.0)), v2.RandomHorizontalFlip(self.flip)]
         optional = [
             (self.colour_jitter, v2.ColorJitter(0.4, 0.4, 0.4, 0.1)),

@@ -23,7 +23,7 @@ from pf_lightning.files.spreadsheet import require_table_name, write_table
 from pf_lightning.files.terminal import listed
 from pf_lightning.personalizer import Embedding, LearntRecord, Personalizer, Suggestions
 from pf_lightning.personalizer.container import pack
-from pf_lightning.personalizer.embedding import PhotoSource, embed
+from pf_lightning.personalizer.embedding import PhotoSource, embed_all
 from pf_lightning.personalizer.inputs import check_top_k, checked_foods, checked_key, checked_label, checked_time
 from pf_lightning.personalizer.person import Foods
 from pf_lightning.personalizer.recipe import Configs, Options
@@ -142,7 +142,7 @@ class Study:
             return self.table.insert(meal, embedding.features_under(self.embedder))
 
     def embed(self, photo: PhotoSource) -> Embedding:
-        return embed(self.embedder, photo)
+        return embed_all(self.embedder, [photo])[0]
 
     def suggest(self, meal: StudyMeal | int, top_k: int | None = 5) -> Suggestions:
         """From all the labels so far, but for the meal's own."""

@@ -1,6 +1,4 @@
-"""Rewrites of a network that keep its function and make it faster."""
-
-import copy
+"""Folding BatchNorm into convolutions, and cutting a network in two."""
 
 import torch
 from torch import Tensor, fx, nn
@@ -17,6 +15,10 @@ class FoldedConv(nn.Module):
         self.conv = conv
         self.norm = norm
         self.folded: tuple[Tensor, Tensor] | None = None
+
+    @property
+    def pads_with_zeros(self) -> bool:
+        return self.conv.padding_mode == "zeros" and not isinstance(self.conv.padding, str)
 
     def fold(self, dtype: torch.dtype) -> None:
         conv, norm = self.conv, self.norm
@@ -60,19 +62,6 @@ def split(network: nn.Module, layer: str | None = None) -> tuple[nn.Module, nn.M
     for node in nodes[boundary:]:
         in_tail[node] = tail.node_copy(node, in_tail.__getitem__)
     return _fold(fx.GraphModule(traced, trunk)), _fold(fx.GraphModule(traced, tail))
-
-
-def frozen_copy(network: nn.Module, device: torch.device, dtype: torch.dtype) -> nn.Module:
-    """A copy for inference alone, its weights folded and cast once. Call it under `autocast`."""
-    frozen = copy.deepcopy(network).eval().requires_grad_(False).to(device)
-    if not folded_convs(frozen):
-        frozen = split(frozen)[1]
-    for conv in folded_convs(frozen):
-        conv.fold(dtype)
-    for layer in frozen.modules():
-        if isinstance(layer, nn.Linear | nn.Conv2d):
-            layer.to(dtype)
-    return frozen
 
 
 def _cut_before(graph: fx.Graph, layer: str) -> fx.Node | None:
