@@ -64,9 +64,9 @@ food101: $(INSTALLED)
 	$(PF) fit --config frozen_baselines --data.path $(FOOD101)/patterns.csv --data.base $(FOOD101)/base \
 		--data.tuning $(FOOD101)/tuning.csv --out runs/food101 --resume
 
-# make bench [DATA=DIR]: without DATA it draws synthetic photos.
+# make bench [DATA=DIR] [SIZE=short] [AVX2=1]: without DATA it draws synthetic photos.
 bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data "$(DATA)")
+	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data "$(DATA)") $(if $(SIZE),--size $(SIZE)) $(if $(AVX2),--avx2)
 
 bench-growth: $(INSTALLED)
 	$(BIN)/python -m benchmarks.growth

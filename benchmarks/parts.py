@@ -1,23 +1,23 @@
 """Our side and the floors, each measured in its own process: `python -m benchmarks.parts NAME DIARY ...`."""
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
 from itertools import cycle, islice
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import torch
 from pytorch_lightning import Trainer
 
-from benchmarks.measuring import StepClock, median_seconds, now
-from pf_lightning import PatternDataModule, PersonalFoodModule, Personalizer
+from benchmarks.measuring import median_seconds, now
+from benchmarks.step_clock import StepClock
+from pf_lightning import PatternDataModule, PersonalFoodModule
 from pf_lightning.classifiers import NearestNeighbour
 from pf_lightning.core.meal import Photo
 from pf_lightning.data.diary import read_diary
 from pf_lightning.data.options import DataOptions
-from pf_lightning.encoders import Embedder, MovingEncoder, SiglipEncoder, TimmEncoder
-from pf_lightning.encoders.hardware import choose_device, chunk_size
+from pf_lightning.encoders import Embedder, MovingEncoder, TimmEncoder
+from pf_lightning.encoders.hardware import choose_device
 from pf_lightning.experiments.config import instantiate, parse_fit
 from pf_lightning.learning.learner import Learner
 from pf_lightning.learning.streams import Stream
@@ -26,12 +26,9 @@ from pf_lightning.learning.streams import Stream
 def embedding_floor(diary: str) -> list[float]:
     """Decode and embed each distinct photo once, with no checks, cache or classifier. Start-up is left out."""
     embedder = Embedder(TimmEncoder())
-    paths = [Path(diary).parent / image for image in pd.read_csv(diary)["image"].unique()]
-    size, started = chunk_size(embedder.device), now()
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        for first in range(0, len(paths), 8 * size):
-            for chunk in torch.stack(list(pool.map(embedder._pixels, paths[first : first + 8 * size]))).split(size):
-                embedder._run(chunk)
+    photos = [(Path(diary).parent / image, "") for image in pd.read_csv(diary)["image"].unique()]
+    started = now()
+    deque(embedder.look_each(photos), maxlen=0)
     return [now() - started]
 
 
@@ -61,20 +58,6 @@ def step_floor(diary: str, records: str) -> list[float]:
             encoder(pixels[: int(records)])
 
     return [median_seconds(work, range(4))]
-
-
-def personalizer(diary: str) -> list[float]:
-    """`predict` after one person's records, and decoding plus one forward pass, taking turns on other photos."""
-    mine, theirs, *_ = read_diary(DataOptions(diary, max_records=300)).patterns.values()
-    me, embedder = Personalizer(), Embedder(SiglipEncoder())
-    for record in mine:
-        me.learn(record.photo.path, record.label)
-    paths = [record.photo.path for record in theirs[:60]]
-    rounds = [
-        [median_seconds(work, paths[i : i + 10]) for work in (me.predict, embedder.embed)]
-        for i in range(0, len(paths), 10)
-    ]
-    return list(np.median(rounds, axis=0))
 
 
 def neighbours(diary: str, records: str) -> list[float]:
@@ -107,5 +90,5 @@ def _first_person(diary: str) -> str:
 
 
 if __name__ == "__main__":
-    measurements = {work.__name__: work for work in (embedding_floor, step, step_floor, personalizer, neighbours)}
+    measurements = {work.__name__: work for work in (embedding_floor, step, step_floor, neighbours)}
     print(*measurements[sys.argv[1]](*sys.argv[2:]))

@@ -6,11 +6,15 @@ import runpy
 import sys
 from pathlib import Path
 
+
+def gigabytes(kind: str) -> float:
+    """This process's VmRSS, or its VmHWM. getrusage would count the parent's memory as a child's starting peak."""
+    return int(re.findall(rf"{kind}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e9
+
+
 if __name__ == "__main__":
     del sys.argv[0]
     try:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
     finally:
-        # getrusage would count the parent's memory too, which a child inherits as its starting peak.
-        kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-        Path(os.environ["PEAK_FILE"]).write_text(str(int(kibibytes) * 1024 / 1e9))
+        Path(os.environ["PEAK_FILE"]).write_text(str(gigabytes("VmHWM")))

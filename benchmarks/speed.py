@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import os
 import tempfile
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +17,11 @@ from pf_lightning.files.terminal import print_table, say
 from pf_lightning.simulation.plates import write_plates_collection, write_plates_diary
 
 Row = tuple[str, str, str, str]
+SIZES = {"short": (2, 100, 1), "full": (20, 300, 10)}
+"""People, records a person, and timed steps of the paper's method."""
+GROUPS = ["frozen", "step", "personal", "small"]
+_PHOTOS_SERVED = 24
+_AVX2_ALONE = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
 
 def row(work: str, seconds: float, process: Measured | None, ratio: str = "") -> Row:
@@ -70,40 +77,73 @@ def step_rows(diary: Path, steps: int) -> Iterator[Row]:
         yield row("the paper's method, a whole pattern after warm-up", pattern.numbers[0] * length, pattern)
 
 
+def personal_rows(diary: Path, scratch: Path) -> Iterator[Row]:
+    def ours(*arguments: object) -> Measured:
+        return measure("pf_lightning", *arguments, cache=scratch / "personal-cache")
+
+    (person, own), (_, other) = islice(pd.read_csv(diary).groupby("person")["image"], 2)
+    data, state = ("--data.path", diary, "--data.people", person), scratch / "state.pf"
+    measure("benchmarks.plain_loop")
+    loop = measure("benchmarks.plain_loop", *own)
+    fit = ours("fit", "--config", "personal_open", *data, "--out", scratch / "personal")
+    yield row(f"{len(own)} photos: a transformers loop", loop.seconds, loop)
+    yield row("fit personal_open, empty cache", fit.seconds, fit, f"{loop.seconds / fit.seconds:.1f}× the loop")
+
+    ours("learn", state, *data)
+    photos = other[~other.isin(own)].tolist()[:_PHOTOS_SERVED]
+    starts = [(measure("benchmarks.plain_loop", photo), ours("predict", state, photo)) for photo in photos[:3]]
+    loop, predict = (sorted(side, key=lambda run: run.seconds)[1] for side in zip(*starts, strict=True))
+    yield row("one photo: a transformers loop", loop.seconds, loop)
+    yield row("predict from a shell", predict.seconds, predict, f"{loop.seconds / predict.seconds:.1f}× the loop")
+
+    app = measure("benchmarks.serving", state, *photos, cache=scratch / "personal-cache")
+    first, later, alone, beside, forward, batched, held = app.numbers
+    yield row("learn a first new label, and answer", first, app, f"{held:.2f} GB held afterwards")
+    yield row("learn a later new label, and answer", later, None)
+    yield row("Personalizer.predict", alone, None, f"{alone / forward:.2f} of decoding and a forward pass")
+    yield row("the same beside a busy process", beside, None, f"{beside / alone:.1f} times as long")
+    yield row("Personalizer.predict_all, a photo", batched, None)
+
+
 def small_rows(diary: Path) -> Iterator[Row]:
-    app = measure("benchmarks.parts", "personalizer", diary)
-    predict, forward = app.numbers
-    yield row(
-        "Personalizer.predict",
-        predict,
-        app,
-        f"{predict / forward:.2f} of decoding and a forward pass ({1000 * forward:.0f} ms)",
-    )
     ours, river = measure("benchmarks.parts", "neighbours", diary, 3000).numbers
     yield row("1-NN step, 3,000 records", ours, None, f"{river / ours:.1f}× River ({1000 * river:.1f} ms)")
     usage = measure("pf_lightning", "--help")
     yield row("--help", usage.seconds, usage)
 
 
+def _first_records(diary: Path, people: int, records: int, out: Path) -> Path:
+    rows = pd.read_csv(diary).groupby("person").head(records)
+    rows = rows[rows["person"].isin(sorted(rows["person"].unique())[:people])]
+    rows.assign(image=[diary.resolve().parent / image for image in rows["image"]]).to_csv(out, index=False)
+    return out
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="A folder with patterns.csv and base/; by default drawn plates.")
-    parser.add_argument("--steps", type=int, default=10, help="How many of the paper's steps to time.")
-    parser.add_argument("--only", nargs="+", choices=["frozen", "step", "small"], default=["frozen", "step", "small"])
+    parser.add_argument("--size", choices=SIZES, default="full")
+    parser.add_argument("--avx2", action="store_true", help="Hold every side to AVX2, as on a CPU without bf16.")
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
     options = parser.parse_args()
+    people, records, steps = SIZES[options.size]
+    os.environ.update(_AVX2_ALONE if options.avx2 else {})
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        diary = options.data / "patterns.csv" if options.data else write_plates_diary(scratch, people=20, records=300)
+        whole = options.data / "patterns.csv" if options.data else write_plates_diary(scratch, people, records)
+        diary = _first_records(whole, people, records, scratch / "diary.csv")
         base = options.data / "base" if options.data else write_plates_collection(scratch / "plates-base")
         groups = {
             "frozen": frozen_rows(diary, base, scratch),
-            "step": step_rows(diary, options.steps),
+            "step": step_rows(diary, steps),
+            "personal": personal_rows(diary, scratch),
             "small": small_rows(diary),
         }
         rows = [line for name in options.only for line in groups[name]]
     device = choose_device()
     where = torch.cuda.get_device_name(device) if device.type == "cuda" else f"CPU, {torch.get_num_threads()} threads"
-    say(f"{diary if options.data else 'Synthetic plates'}; {where}; {precision_name(compute_dtype('auto', device))}")
+    held = "held to AVX2" if options.avx2 else precision_name(compute_dtype("auto", device))
+    say(f"{options.data or 'Synthetic plates'}, {people} × {records} records; {where}; {held}")
     print_table(["work", "time", "peak host memory", "ratio"], rows)
 
 

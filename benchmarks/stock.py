@@ -22,7 +22,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import v2
 
-from benchmarks.measuring import StepClock
+from benchmarks.step_clock import StepClock
 
 TO_INPUT = [
     v2.ToImage(),
