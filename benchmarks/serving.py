@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import uuid4
 
+from pf_lightning import Personalizer  # before torch, as in the README
+
+# isort: split
 from benchmarks.measuring import median_seconds, now
 from benchmarks.peak import gigabytes
-from pf_lightning import Personalizer
 
 
 @contextmanager

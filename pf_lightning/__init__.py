@@ -1,5 +1,7 @@
 """Personalized food image classification."""
 
+import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +12,11 @@ if TYPE_CHECKING:
     from pf_lightning.lightning.module import PersonalFoodModule
     from pf_lightning.personalizer import Community, Personalizer
     from pf_lightning.study import Study
+
+# Torch's threads spin while they wait for each other, and beside a busy process that keeps the awaited one
+# off its core. OpenMP reads this as torch is imported.
+if "torch" not in sys.modules and "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 __version__ = "0.1.0"
 __all__ = [

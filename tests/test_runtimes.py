@@ -1,6 +1,7 @@
 """The fast ways of running a network, each against the plain one."""
 
 import copy
+import os
 import random
 import subprocess
 import sys
@@ -178,3 +179,12 @@ def test_photos_side_by_side_come_in_order_and_a_bad_one_is_named(tiny_encoder, 
     assert F.cosine_similarity(together, torch.cat(list(map(embedder.look, paths)))).min() > 0.9999
     with pytest.raises(InputError, match="the last one"):
         list(embedder.look_each([*((path, "") for path in paths), (b"no photo", "the last one")]))
+
+
+@pytest.mark.parametrize(
+    ("chosen", "spins"), [({}, "1000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "active"}, "None")]
+)
+def test_threads_stop_spinning_soon_unless_the_user_says_otherwise(chosen, spins):
+    script = "import os, pf_lightning; print(os.environ.get('GOMP_SPINCOUNT'))"
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name} | chosen
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).strip() == spins

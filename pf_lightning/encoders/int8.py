@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 _MIXED_CHANNELS = 32
-_ZERO, _INPUT_LEVELS = 128, 127
+_OFFSET, _INPUT_LEVELS = 128, 127
 _WEIGHT_LEVELS = 63  # With more, AVX2's sum of two products can overflow.
 _LEAST_STEP = 1e-12
 
@@ -22,24 +22,26 @@ class Int8Linear(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         self._turn = _hadamard(math.gcd(_MIXED_CHANNELS, layer.in_features))
-        weight, steps = self._turned(layer.weight.detach(), _WEIGHT_LEVELS)
-        self._weight = torch.ops.onednn.qlinear_prepack(weight.div_(steps).round_().to(torch.int8), None)
+        weight, steps = self._in_steps(layer.weight.detach(), _WEIGHT_LEVELS)
+        self._weight = torch.ops.onednn.qlinear_prepack(weight.to(torch.int8), None)
         self._steps, self._zeros = steps.flatten(), torch.zeros(len(steps), dtype=torch.long)
+        # Inputs must be unsigned. oneDNN would work out at every call what their offset adds.
+        self._undo_offset = -_OFFSET * weight.sum(1) * self._steps
         self._bias = torch.zeros(1) if layer.bias is None else layer.bias.detach().clone()
 
     def forward(self, inputs: Tensor) -> Tensor:
-        rows, steps = self._turned(inputs.reshape(-1, inputs.shape[-1]), _INPUT_LEVELS)
-        levels = torch.addcdiv(torch.tensor(_ZERO + 0.5), rows, steps, out=rows).to(torch.uint8)
-        products = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, _ZERO, self._weight, self._steps, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        )
+        rows, steps = self._in_steps(inputs.reshape(-1, inputs.shape[-1]), _INPUT_LEVELS)
+        unsigned = rows.to(torch.int8).view(torch.uint8).bitwise_xor_(_OFFSET)
+        weight = (self._weight, self._steps, self._zeros, self._undo_offset)
+        products = torch.ops.onednn.qlinear_pointwise(unsigned, 1.0, 0, *weight, 1.0, 0, torch.float32, "none", [], "")
         return torch.addcmul(self._bias, products, steps, out=products).view(*inputs.shape[:-1], -1)
 
-    def _turned(self, rows: Tensor, levels: int) -> tuple[Tensor, Tensor]:
-        """The rows, and the step between each one's levels."""
+    def _in_steps(self, rows: Tensor, levels: int) -> tuple[Tensor, Tensor]:
+        """The turned rows as whole numbers of steps, and each row's step."""
         rows = (rows.reshape(-1, len(self._turn)) @ self._turn).view(rows.shape)
         largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
-        return rows, largest.div_(levels).clamp_(min=_LEAST_STEP)
+        steps = largest.div_(levels).clamp_(min=_LEAST_STEP)
+        return rows.mul_(1 / steps).round_(), steps
 
 
 def _hadamard(size: int) -> Tensor:
