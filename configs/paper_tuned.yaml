@@ -1,4 +1,4 @@
-# The paper's method, Barlow Twins on RS+DIL pairs with the window, trained as `personal_adaptive` is.
+# The paper's method, Barlow Twins on RS+DIL pairs with the window, at a rate that moves the last block.
 model:
   encoder:
     class_path: pf_lightning.encoders.TimmEncoder
