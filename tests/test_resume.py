@@ -56,6 +56,15 @@ def test_three_interruptions_change_nothing_and_redo_nothing(tiny_weights, plate
     assert not list((tmp_path / "broken").rglob("*.ckpt"))
 
 
+def test_only_the_precision_that_ran_counts_and_not_how_it_was_chosen(tiny_weights, plates, tmp_path, capsys):
+    options = [tiny_weights, plates, tmp_path / "run", "--data.max_records=2", "--resume"]
+    fit(*options)
+    same, other = ("bf16", "fp32")[:: 1 if summary(tmp_path / "run")["precision"] == "bf16" else -1]
+    assert main(fit_arguments(*options, f"--model.encoder.precision={same}")) == 0
+    assert main(fit_arguments(*options, f"--model.encoder.precision={other}")) == 2
+    assert f"the precision was {same}" in capsys.readouterr().err
+
+
 def test_a_changed_config_or_diary_is_refused_by_name(tiny_weights, plates, tmp_path, capsys):
     diary, out, options = (
         write(rows_of(plates), tmp_path / "diary.csv"),
