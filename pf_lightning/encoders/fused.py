@@ -26,8 +26,8 @@ class FusedConv(Uncopied, nn.Module):
         images, convolution = images.to(weight.dtype), (weight, self._bias, *self._geometry)
         if shortcut is None:
             return ops._convolution_pointwise(images, *convolution, self._activation, [], "")
-        ending = ("add", 1.0, self._activation, [], "")
-        return ops._convolution_pointwise.binary(images, shortcut.to(weight.dtype), *convolution, *ending)
+        inputs = (images, shortcut.to(weight.dtype))
+        return ops._convolution_pointwise.binary(*inputs, *convolution, "add", 1.0, self._activation, [], "")
 
 
 def fuse(traced: fx.GraphModule) -> None:

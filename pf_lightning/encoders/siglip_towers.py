@@ -80,7 +80,7 @@ class SiglipTowers(Towers):
 
     def _tensors(self, prefix: str) -> dict[str, Tensor]:
         """By the rest of their names."""
-        found = {}
+        found: dict[str, Tensor] = {}
         with loading(self.files.name, self.files.folder):
             for path in self.files.weights:
                 if path.suffix != ".safetensors":
