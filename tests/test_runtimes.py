@@ -6,10 +6,13 @@ import random
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 import torch
 import torch.nn.functional as F
+from personalizer_parts import Colours
+from PIL import Image
 from reading import read_diary
 from test_hub import FOODS, write_model
 from torch import nn
@@ -179,6 +182,28 @@ def test_photos_side_by_side_come_in_order_and_a_bad_one_is_named(tiny_encoder, 
     assert F.cosine_similarity(together, torch.cat(list(map(embedder.look, paths)))).min() > 0.9999
     with pytest.raises(InputError, match="the last one"):
         list(embedder.look_each([*((path, "") for path in paths), (b"no photo", "the last one")]))
+
+
+def test_one_unloaded_image_may_be_in_a_batch_many_times(tiny_encoder, plates, two_threads):
+    embedder = Embedder(tiny_encoder)
+    for path in sorted(plates.parent.glob("plates/*"))[:8]:
+        together = torch.cat(list(embedder.look_each([(Image.open(path), "")] * 32)))
+        assert (together @ embedder.look(path)[0]).min() > 0.9999
+
+
+class Hooked(Colours):
+    """Keeps its output on itself, as an encoder that reads a layer through a hook does."""
+
+    def forward(self, images):
+        self.caught = super().forward(images)
+        time.sleep(0.02)
+        return self.caught
+
+
+def test_a_plug_in_is_never_run_in_two_threads_of_ours(plates, two_threads):
+    photos = [(record.photo.path, "") for record in read_diary(plates).records()]
+    hooked, plain = (torch.cat(list(Embedder(encoder).look_each(photos))) for encoder in (Hooked(), Colours()))
+    assert torch.equal(hooked, plain)
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ _UPRIGHT = {
 }
 _one_large_photo = threading.Lock()  # so that memory does not grow with the number of threads
 _changing_the_limit = threading.Lock()
+_one_callers_image = threading.Lock()  # Pillow loads lazily, and threads may have been given the same image.
 
 
 def load_photo(source: str | Path | bytes | Image.Image, min_side: int | None = None) -> Image.Image:
@@ -73,7 +74,8 @@ def decode_photo(source: bytes | Image.Image, name: str, min_side: int | None = 
     try:
         if isinstance(source, Image.Image):
             _check_size(source)
-            return _picture(source, min_side)
+            with _one_callers_image:
+                return _picture(source, min_side)
         with suppress(*_DAMAGE):
             return _decode(source, min_side)
         with suppress(*_DAMAGE):

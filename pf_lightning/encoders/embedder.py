@@ -119,8 +119,8 @@ class Embedder(Uncopied):
             padded = F.pad(torch.stack(list(pixels)), (0, 0, 0, 0, 0, 0, 0, size - len(batch)))
             return list(self._looked_at(padded, [photo for photo, _ in batch]))
 
-        if self.device.type == "cpu" and len(batches) >= threads:
-            # A core that has a batch of its own never waits for another, however busy that one is.
+        # A core that has a batch of its own never waits for another. A plug-in's forward may not be safe in threads.
+        if self.device.type == "cpu" and len(batches) >= threads and not self.encoder.is_plug_in:
             self.prepare()
             return chain.from_iterable(map_ahead(lambda batch: run(batch, map(decode, batch)), batches, threads))
         decoded = map_ahead(decode, photos, workers or threads, lead=2 * size)
