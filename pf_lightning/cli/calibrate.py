@@ -9,6 +9,7 @@ from pf_lightning.data.description import describe_reading
 from pf_lightning.data.diary import read_diary
 from pf_lightning.data.options import DataOptions
 from pf_lightning.data.sources import Prior
+from pf_lightning.data.vocabulary import ListAndAliases
 from pf_lightning.encoders import Embedder
 from pf_lightning.files.folders import require_free
 from pf_lightning.files.terminal import say
@@ -36,13 +37,13 @@ def main(arguments: list[str]) -> int:
     require_free(out := Path(options.out).expanduser(), options.overwrite)
 
     data = DataOptions(**options.data.as_dict() | {"base": None})
-    prior = Prior.read(data)
-    diaries = [read_diary(replace(data, path=path, people=None)) for path in options.diaries or [data.path]]
+    lists, paths = ListAndAliases.read(data), options.diaries or [data.path]
+    diaries = [read_diary(replace(data, path=path, people=None), lists=lists) for path in paths]
     say("\n".join(map(describe_reading, diaries)))
     patterns = choose_patterns(diaries, data.people)
     embedder = Embedder(parser.build(options, "model.encoder"), options.device)
     streams = [Stream.of(pattern, embedder) for pattern in patterns]
-    calibrate(streams, Context.build(embedder, prior), options.only_community).save(out)
+    calibrate(streams, Context.build(embedder, Prior.read(data, lists)), options.only_community).save(out)
     say(f"Fitted on {len(streams)} people and {sum(len(stream.records) for stream in streams)} records.")
     say(f"Use it with: fit --model.classifiers.NAME.weights {options.out}")
     return 0

@@ -32,7 +32,7 @@ def describe_sources(sources: Sources) -> list[str]:
     """Such a line for each diary that a run reads, and for its food list and its aliases."""
     lines = [describe_reading(diary) for diary in (sources.diary, sources.tuning) if diary]
     lines += [f"The community, {describe_reading(diary)}" for diary in sources.community]
-    (foods, aliases), options = sources.naming, sources.options
+    (foods, aliases), options = sources.lists, sources.options
     if foods:
         found = f"{counted(len(foods.main_names), 'food')} ({listed(map(repr, foods.main_names))})"
         codes = ", with codes" if any(code for _, code in foods.entries) else ""

@@ -18,16 +18,16 @@ from pf_lightning.data.people import read_people
 from pf_lightning.data.problems import Problems, diary_problems
 from pf_lightning.data.records import Diary, Record
 from pf_lightning.data.tables import Row
-from pf_lightning.data.vocabulary import Naming
+from pf_lightning.data.vocabulary import ListAndAliases
 
 _Meal = tuple[PhotoFile, list[Entry]]
 
 
-def read_diary(options: DataOptions, borrowed_root: bool = False, naming: Naming | None = None) -> Diary:
+def read_diary(options: DataOptions, borrowed_root: bool = False, lists: ListAndAliases | None = None) -> Diary:
     """Read a diary and check its photos. Its problems are the lines of one `InputError`.
 
-    A `borrowed_root` is another diary's, so a photo that lies beside this one comes first. `naming` is that of
-    the options, if it has been read.
+    A `borrowed_root` is another diary's, so a photo that lies beside this one comes first. `lists` are those of
+    the options, if they have been read.
     """
     if options.path is None:
         raise InputError("no diary: give one as `data.path`, or try the config named demo")
@@ -45,7 +45,7 @@ def read_diary(options: DataOptions, borrowed_root: bool = False, naming: Naming
     if options.food_separator is None:
         check_separators(rows, problems)
     if options.closed_list:
-        _check_listed(rows, naming or Naming.read(options), options.food_separator, problems)
+        _check_listed(rows, lists or ListAndAliases.read(options), options.food_separator, problems)
 
     bad_photos = Problems() if skip_bad_photos else problems
     photos = RowPhotos(folder, skip_bad_photos, borrowed_root)
@@ -64,9 +64,9 @@ def read_diary(options: DataOptions, borrowed_root: bool = False, naming: Naming
     return Diary(path, patterns, bad_photos.lines(), ordered_by, used.get("person", ""), unused)
 
 
-def _check_listed(rows: list[Row], naming: Naming, separator: str | None, problems: Problems) -> None:
+def _check_listed(rows: list[Row], lists: ListAndAliases, separator: str | None, problems: Problems) -> None:
     """Each label outside the food list is named once, at its first row."""
-    foods, aliases = naming
+    foods, aliases = lists
     if foods is None:
         raise InputError("`data.closed_list` needs the list: give it as `data.vocabulary`")
     settled = set()

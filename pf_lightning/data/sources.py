@@ -15,7 +15,7 @@ from pf_lightning.data.diary import read_diary
 from pf_lightning.data.options import DataOptions
 from pf_lightning.data.problems import diary_problems
 from pf_lightning.data.records import Diary
-from pf_lightning.data.vocabulary import FoodList, Naming
+from pf_lightning.data.vocabulary import FoodList, ListAndAliases
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Prior:
     community: CommunityDiaries | None = None
 
     @classmethod
-    def read(cls, options: DataOptions, naming: Naming | None = None) -> "Prior":
-        vocabulary, aliases = naming or Naming.read(options)
+    def read(cls, options: DataOptions, lists: ListAndAliases | None = None) -> "Prior":
+        vocabulary, aliases = lists or ListAndAliases.read(options)
         if options.base is None:
             return cls(None, vocabulary, aliases, options.closed_list)
         base = read_collection(options.base, options.skip_bad_photos, problems=diary_problems(options.all_problems))
@@ -44,19 +44,19 @@ class Sources:
         self.options = options
 
     @cached_property
-    def naming(self) -> Naming:
-        return Naming.read(self.options)
+    def lists(self) -> ListAndAliases:
+        return ListAndAliases.read(self.options)
 
     @cached_property
     def diary(self) -> Diary:
-        return read_diary(self.options, naming=self.naming)
+        return read_diary(self.options, lists=self.lists)
 
     @cached_property
     def tuning(self) -> Diary | None:
         if (path := self.options.tuning) is None:
             return None
         options = replace(self.options, path=path, people=None, max_records=None)
-        tuning = read_diary(options, borrowed_root=True, naming=self.naming)
+        tuning = read_diary(options, borrowed_root=True, lists=self.lists)
         if tuning.path.samefile(self.diary.path):
             raise InputError(f"{path}: settings cannot be tuned on the diary being scored")
         likeness = Likeness(tuning.patterns, self.diary.records())
@@ -79,7 +79,7 @@ class Sources:
 
     @cached_property
     def prior(self) -> Prior:
-        prior = Prior.read(self.options, self.naming)
+        prior = Prior.read(self.options, self.lists)
         if self.community:
             same_food = prior.vocabulary.key if prior.vocabulary else food_key
             logged = [self.options.feedback.as_logged(diary, same_food) for diary in self.community]

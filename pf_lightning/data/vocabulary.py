@@ -98,14 +98,14 @@ class FoodList(Sequence[str]):
         return by_code | by_name
 
 
-class Naming(NamedTuple):
+class ListAndAliases(NamedTuple):
     """The food list and the aliases that a config gives."""
 
     vocabulary: FoodList | None
     aliases: dict[str, str]
 
     @classmethod
-    def read(cls, options: DataOptions) -> "Naming":
+    def read(cls, options: DataOptions) -> "ListAndAliases":
         vocabulary = None if options.vocabulary is None else read_food_list(options.vocabulary)
         return cls(vocabulary, {} if options.aliases is None else read_aliases(options.aliases))
 
