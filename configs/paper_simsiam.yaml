@@ -13,6 +13,7 @@ model:
     class_path: pf_lightning.ssl.RandomDualInstance
   batch_size: 32
   refresh_every: 1
+  refresh_lazily: true
   classifiers:
     window:
       class_path: pf_lightning.classifiers.SlidingWindow

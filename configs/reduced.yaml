@@ -2,4 +2,5 @@
 model:
   train_from: last
   refresh_every: 10
+  refresh_lazily: false
   stored_views: 4

@@ -112,6 +112,11 @@ class Classifier(GrowingModule, ABC):
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """The values to try for each setting, given tuning diaries. Settings are attributes named as in `__init__`."""
 
+    @property
+    def goes_by_nearest(self) -> bool:
+        """Whether the person's photos that are nearest to the query are all that can decide its prediction."""
+        return False
+
     def prepare(self, context: Context) -> None:
         """Take what is the same for everyone, once, before any person starts."""
 

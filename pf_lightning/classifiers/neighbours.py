@@ -9,6 +9,10 @@ from pf_lightning.core.memory import Memory
 class NearestNeighbour(Classifier):
     """1-NN: the food of the most similar earlier photo, by cosine."""
 
+    @property
+    def goes_by_nearest(self) -> bool:
+        return type(self) is NearestNeighbour  # A subclass may read more.
+
     def predict(self, query: Query, memory: Memory) -> Scores:
         if not len(memory):
             return Scores.nothing()

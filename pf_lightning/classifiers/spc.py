@@ -31,6 +31,10 @@ class SPC(Classifier):
         super().__init__()
         self.weight = weight
 
+    @property
+    def goes_by_nearest(self) -> bool:
+        return type(self) is SPC  # A subclass may read more.
+
     def prepare(self, context: Context) -> None:
         base = context.require_base(type(self).__name__)
         self.known = KnownFoods(base.labels)

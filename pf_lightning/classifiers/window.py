@@ -12,6 +12,8 @@ from pf_lightning.core.errors import InputError
 from pf_lightning.core.labels import food_key
 from pf_lightning.core.memory import Memory
 
+_ALPHA_OF_A_TIE_BREAKER = 0.0025
+
 
 class SlidingWindow(Classifier):
     """softmax(b) · softmax(w)^α, computed as b + α·w, which ranks foods alike.
@@ -31,6 +33,10 @@ class SlidingWindow(Classifier):
         self.k = k
         self.start = start
         self.base = base or NearestNeighbour()
+
+    @property
+    def goes_by_nearest(self) -> bool:
+        return type(self) is SlidingWindow and abs(self.alpha) <= _ALPHA_OF_A_TIE_BREAKER and self.base.goes_by_nearest
 
     def prepare(self, context: Context) -> None:
         self.base.prepare(context)

@@ -161,15 +161,18 @@ class Memory:
         A record with no regions is moved by the usual difference between the two, so that it is not at a disadvantage.
         """
         if not self._with_regions:
-            return self if torch.equal(feature, look) or not len(self) else self._with(self.features + look - feature)
+            unmoved = torch.equal(feature, look) or not len(self)
+            return self if unmoved else self.with_features(self.features + look - feature)
         view = copy.copy(self)
         view._features, view._sums = self._looks, self._look_sums
         if self._with_regions == len(self):
             return view
         difference = (view.sums.sum(0) - self.sums.sum(0) + look - feature) / (self._with_regions + 1)
-        return self._with(view.features + torch.tensor([own is None for own in self.regions])[:, None] * difference)
+        without_regions = torch.tensor([own is None for own in self.regions])
+        return self.with_features(view.features + without_regions[:, None] * difference)
 
-    def _with(self, features: Tensor) -> "Memory":
+    def with_features(self, features: Tensor) -> "Memory":
+        """The same records under other features, for reading only."""
         view = copy.copy(self)
         view._features, view._sums = copy.deepcopy((self._features, self._sums))
         view.replace_features(F.normalize(features))

@@ -46,7 +46,7 @@ class _Person:
 def _from_version_1(content: Content) -> None:
     recipe = content["recipe"] = content["identity"]
     content["space"] = recipe.pop("the encoder's weights")
-    recipe |= {"the community": None, **Feedback().settings}
+    recipe |= {"the community": None, "model.refresh_lazily": False, **Feedback().settings}
     recipe["model.classifiers"] = recipe["model.classifiers"] or ["1nn"]
     for name, value in list(recipe.items()):
         if name.startswith("model.classifiers.") and str(value).startswith("~"):

@@ -16,6 +16,7 @@ from pf_lightning.core.labels import food_key
 from pf_lightning.core.meal import Photo, PhotoFile
 from pf_lightning.core.memory import Memory
 from pf_lightning.core.tally import Tally
+from pf_lightning.learning.contenders import with_contenders_renewed
 from pf_lightning.ssl.update import Adapter, Backward, Stepper, refuse_collapse, spread
 
 _RECORDS_WATCHED = 32
@@ -82,7 +83,10 @@ class Learner:
     @torch.no_grad()
     def answer(self, query: Query) -> dict[str, Scores]:
         """Each classifier's scores. Nothing changes."""
-        answers = {name: classifier.predict(query, self.memory) for name, classifier in self.classifiers.items()}
+        memory, adapter = self.memory, self.adapter
+        if adapter is not None and adapter.schedule.refresh_lazily and not adapter.refresh_due:
+            memory = with_contenders_renewed(memory, query.feature, adapter)
+        answers = {name: classifier.predict(query, memory) for name, classifier in self.classifiers.items()}
         for name, scores in answers.items():
             same_food = self.same_food if scores.same_food is food_key else scores.same_food
             answers[name] = replace(scores, size=scores.size or round(self.memory.mean_size), same_food=same_food)

@@ -52,6 +52,8 @@ class Method:
         self.schedule = Schedule(**schedule)
         self.encoder = encoder or DEFAULT_ENCODER()
         self.classifiers = classifiers or {name: kind() for name, kind in DEFAULT_CLASSIFIERS.items()}
+        if self.schedule.refresh_every > 1 or not all(one.goes_by_nearest for one in self.classifiers.values()):
+            self.schedule = replace(self.schedule, refresh_lazily=False)
         self.ssl = ssl
         self.sampler = sampler or RandomDualInstance()
         if ssl is not None and self.schedule.train_from is not None:
@@ -68,6 +70,8 @@ class Method:
         parts = [f"{type(self.ssl).__name__} at rate {self.ssl.lr:g}", type(self.sampler).__name__, layers]
         if schedule.refresh_every > 1:
             parts.append(f"re-embedding every {schedule.refresh_every}")
+        if schedule.refresh_lazily:
+            parts.append("re-embedding lazily")
         if schedule.stored_views is not None:
             parts.append(
                 f"{schedule.stored_views} stored views a photo" if schedule.stored_views else "no augmentation"

@@ -38,7 +38,7 @@ FIT_ONLY = (*_RUNNING, *_FEEDBACK, "name", "threads", "log_photos", "trainer")
 
 MODEL_SETTINGS = (
     *("encoder", "classifiers", "ssl", "sampler"),
-    *("batch_size", "train_from", "update_from", "refresh_every", "stored_views", "average_views"),
+    *("batch_size", "train_from", "update_from", "refresh_every", "refresh_lazily", "stored_views", "average_views"),
 )
 """The arguments of `Method`, for the commands that pass over it without importing torch."""
 

@@ -24,6 +24,7 @@ from pf_lightning.ssl.replay import Replay
 from pf_lightning.ssl.sampling import History, Sampler
 from pf_lightning.ssl.views import Views
 
+_LAZY_REFRESH_EVERY = 25
 _COLLAPSED_SHARE = 0.02
 _PHOTOS_TO_JUDGE_COLLAPSE = 8
 Backward = Callable[[Tensor], object]
@@ -39,6 +40,8 @@ class Schedule:
             `added` trains only a new linear layer after the encoder.
         update_from: The first labelled photo that brings an update, counting from 1.
         refresh_every: Updates between re-embeddings of the memory.
+        refresh_lazily: Where that is 1 and every classifier goes by the nearest photos, re-embed for each answer
+            only those that could be nearest, and the rest every 25 updates.
         stored_views: Fix this many augmented views a photo, so that frozen layers see each once; 0 trains on the
             plain photos, and null draws new views for every update.
         average_views: Classifiers get the mean of the features of a photo and its stored views.
@@ -48,6 +51,7 @@ class Schedule:
     train_from: str | None = None
     update_from: int = 2
     refresh_every: int = 1
+    refresh_lazily: bool = False
     stored_views: int | None = None
     average_views: bool = False
 
@@ -172,7 +176,8 @@ class Adapter(nn.Module):
     @property
     def refresh_due(self) -> bool:
         """Whether the latest update is one after which the memory is re-embedded."""
-        return int(self.updates) % self.schedule.refresh_every == 0
+        every = _LAZY_REFRESH_EVERY if self.schedule.refresh_lazily else self.schedule.refresh_every
+        return int(self.updates) % every == 0
 
     @torch.no_grad()
     def drift(self) -> float:
