@@ -33,9 +33,9 @@ test-lowest:
 		| grep -vE '^torch(vision)?=' > .venv-lowest/bounds.txt
 	$(MAKE) $(or $(GOALS),test test-slow) VENV=.venv-lowest PIP_OPTIONS='--constraint .venv-lowest/bounds.txt'
 
-# Without its dependencies, so that the overlay uses the environment's torch.
-.bolts/.installed: $(INSTALLED)
-	$(BIN)/pip install --quiet --no-deps --upgrade --target .bolts --group bolts
+# Without its dependencies, so that an overlay uses the environment's torch.
+.bolts/.installed .runtimes/.installed: .%/.installed: $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .$* --group $*
 	touch $@
 
 test-bolts: .bolts/.installed
@@ -65,8 +65,8 @@ food101: $(INSTALLED)
 		--data.tuning $(FOOD101)/tuning.csv --out runs/food101 --resume
 
 # make bench [DATA=DIR] [SIZE=short] [AVX2=1]: without DATA it draws synthetic photos.
-bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data "$(DATA)") $(if $(SIZE),--size $(SIZE)) $(if $(AVX2),--avx2)
+bench: .runtimes/.installed
+	PYTHONPATH=.runtimes $(BIN)/python -m benchmarks.speed $(if $(DATA),--data "$(DATA)") $(if $(SIZE),--size $(SIZE)) $(if $(AVX2),--avx2)
 
 bench-growth: $(INSTALLED)
 	$(BIN)/python -m benchmarks.growth

@@ -1,63 +1,38 @@
-"""Our side and the floors, each measured in its own process: `python -m benchmarks.parts NAME DIARY ...`."""
+"""Parts of our side, each measured in its own process: `python -m benchmarks.parts NAME DIARY ...`."""
 
 import sys
-from collections import deque
 from itertools import cycle, islice
-from pathlib import Path
 
 import pandas as pd
-import torch
 from pytorch_lightning import Trainer
 
-from benchmarks.measuring import median_seconds, now
+from benchmarks.measuring import now
 from benchmarks.step_clock import StepClock
 from pf_lightning import PatternDataModule, PersonalFoodModule
 from pf_lightning.classifiers import NearestNeighbour
 from pf_lightning.core.meal import Photo
 from pf_lightning.data.diary import read_diary
 from pf_lightning.data.options import DataOptions
-from pf_lightning.encoders import Embedder, MovingEncoder, TimmEncoder
-from pf_lightning.encoders.hardware import choose_device
+from pf_lightning.encoders import Embedder, TimmEncoder
 from pf_lightning.experiments.config import instantiate, parse_fit
 from pf_lightning.learning.learner import Learner
 from pf_lightning.learning.streams import Stream
 
 
-def embedding_floor(diary: str) -> list[float]:
-    """Decode and embed each distinct photo once, with no checks, cache or classifier. Start-up is left out."""
-    embedder = Embedder(TimmEncoder())
-    photos = [(Path(diary).parent / image, "") for image in pd.read_csv(diary)["image"].unique()]
-    started = now()
-    deque(embedder.look_each(photos), maxlen=0)
-    return [now() - started]
-
-
-def step(diary: str, first: str, steps: str, *configs: str) -> list[float]:
-    """The paper's step in mid-stream, through the real module and Trainer, after a first re-embedding that warms up."""
-    config = parse_fit([f"--config={name}" for name in configs])
+def step(diary: str, first: str, steps: str, *options: str) -> list[float]:
+    """The paper's step in mid-stream, through the real module and Trainer, after a first update that warms up."""
+    config = parse_fit(["--config=paper_simsiam", *options])
     config.model.update_from = max(2, int(first) + 1 - config.model.refresh_every)
-    module = PersonalFoodModule(**instantiate(config, "model"))
-    data, clock = (
-        PatternDataModule(diary, people=_first_person(diary), max_records=int(first) + int(steps)),
-        StepClock(),
-    )
-    Trainer(devices=1, logger=False, enable_checkpointing=False, enable_progress_bar=False, callbacks=[clock]).fit(
-        module, data
-    )
-    return [clock.mean_of_last(int(steps))]
-
-
-def step_floor(diary: str, records: str) -> list[float]:
-    """The bare encoder on ready tensors: 64 photos forward and backward, and the history forward."""
-    encoder = MovingEncoder(TimmEncoder(), None, choose_device())
-    pixels = torch.randint(256, (max(64, int(records)), 3, 224, 224), dtype=torch.uint8, device=encoder.device)
-
-    def work(_: int) -> None:
-        encoder(pixels[:64]).sum().backward()
-        with torch.no_grad():
-            encoder(pixels[: int(records)])
-
-    return [median_seconds(work, range(4))]
+    module, clock = PersonalFoodModule(**instantiate(config, "model")), StepClock()
+    data = PatternDataModule(diary, people=_first_person(diary), max_records=int(first) + int(steps))
+    trainer = Trainer(devices=1, logger=False, enable_checkpointing=False, enable_progress_bar=False, callbacks=[clock])
+    trainer.fit(module, data)
+    seconds, adapter = clock.mean_of_last(int(steps)), module.adapter
+    if int(adapter.updates) < adapter.schedule.updates_a_refresh:  # None fell in these steps, so add their share.
+        started = now()
+        adapter.embed(adapter.positions)
+        seconds += (now() - started) / adapter.schedule.updates_a_refresh
+    return [seconds]
 
 
 def neighbours(diary: str, records: str) -> list[float]:
@@ -90,5 +65,5 @@ def _first_person(diary: str) -> str:
 
 
 if __name__ == "__main__":
-    measurements = {work.__name__: work for work in (embedding_floor, step, step_floor, neighbours)}
+    measurements = {work.__name__: work for work in (step, neighbours)}
     print(*measurements[sys.argv[1]](*sys.argv[2:]))

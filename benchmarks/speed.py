@@ -1,10 +1,11 @@
-"""Time us beside the stock recipe, River and the bare encoder, one process at a time, and print the ratios."""
+"""Time us beside the stock recipe, River and the fastest runtime, one process at a time, and print the ratios."""
 
 import argparse
 import json
 import os
 import tempfile
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -20,13 +21,30 @@ Row = tuple[str, str, str, str]
 SIZES = {"short": (2, 100, 1), "full": (20, 300, 10)}
 """People, records a person, and timed steps of the paper's method."""
 GROUPS = ["frozen", "step", "personal", "small"]
-_PHOTOS_SERVED = 24
+_PHOTOS_SERVED, _PAIRS = 24, 32
 _AVX2_ALONE = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
 
 def row(work: str, seconds: float, process: Measured | None, ratio: str = "") -> Row:
     time = f"{seconds:.2f} s" if seconds >= 0.2 else f"{1000 * seconds:.2f} ms"
     return work, time, f"{process.gigabytes:.1f} GB" if process else "", ratio
+
+
+@cache
+def floor(work: str) -> tuple[float, str]:
+    """The fastest runtime's seconds a photo, and its name."""
+    seconds, runtime = measure("benchmarks.floors", work).last_line.split(maxsplit=1)
+    return float(seconds), runtime
+
+
+def stock_runs(*arguments: object) -> dict[str, Measured]:
+    """By Lightning's precision. Emulated bf16 is slower than fp32, so it is run only where it is native."""
+    native = compute_dtype("auto", choose_device()) == torch.bfloat16 and not _AVX2_ALONE.items() <= os.environ.items()
+    return {kind: measure("benchmarks.stock", kind, *arguments) for kind in ("32-true", "bf16-mixed")[: 1 + native]}
+
+
+def beside(seconds: float, peers: dict[str, float]) -> str:
+    return ", ".join(f"{theirs / seconds:.1f}× {name}" for name, theirs in peers.items())
 
 
 def frozen_rows(diary: Path, base: Path, scratch: Path) -> Iterator[Row]:
@@ -39,15 +57,15 @@ def frozen_rows(diary: Path, base: Path, scratch: Path) -> Iterator[Row]:
     cold, warm = fit("cold", "--config", "nearest"), fit("warm", "--config", "nearest")
     fit("base", *baselines, "--data.max_records", 1)
     every = fit("every", *baselines)
-    floor = measure("benchmarks.parts", "embedding_floor", diary)
-    stock, mixed = (measure("benchmarks.stock", "nearest", diary, precision) for precision in ("32-true", "bf16-mixed"))
+    stock, (a_photo, runtime) = stock_runs("nearest", diary), floor("resnet")
+    times = {kind: run.seconds for kind, run in stock.items()}
     accuracy = json.loads((scratch / "cold/summary.json").read_text())["methods"]["1nn"]["final"]
-    yield row("nearest: stock recipe", stock.seconds, stock, f"accuracy {100 * stock.numbers[0]:.2f}")
-    yield row("nearest: stock, bf16-mixed", mixed.seconds, mixed, f"{stock.seconds / mixed.seconds:.1f}× stock")
-    yield row("nearest: floor", floor.numbers[0], floor, f"{floor.seconds:.1f} s with start-up")
-    ratios = f"{stock.seconds / cold.seconds:.1f}× stock, {cold.seconds / floor.numbers[0]:.2f} of floor"
-    yield row("nearest: ours, empty cache", cold.seconds, cold, f"{ratios}, accuracy {100 * accuracy:.2f}")
-    yield row("nearest: ours, warm cache", warm.seconds, warm, f"{stock.seconds / warm.seconds:.1f}× stock")
+    for kind, run in stock.items():
+        yield row(f"nearest: stock, {kind}", run.seconds, run, f"accuracy {100 * run.numbers[0]:.2f}")
+    yield row("nearest: floor", a_photo * pd.read_csv(diary)["image"].nunique(), None, runtime)
+    ratios = f"{beside(cold.seconds, times)}, accuracy {100 * accuracy:.2f}"
+    yield row("nearest: ours, empty cache", cold.seconds, cold, ratios)
+    yield row("nearest: ours, warm cache", warm.seconds, warm, beside(warm.seconds, times))
     yield row(
         "all frozen baselines, warm cache",
         every.seconds,
@@ -59,21 +77,20 @@ def frozen_rows(diary: Path, base: Path, scratch: Path) -> Iterator[Row]:
 def step_rows(diary: Path, steps: int) -> Iterator[Row]:
     length = int(pd.read_csv(diary).groupby("person").size().iloc[0])
     first = max(2, length // 2 - steps // 2)
-    stock, mixed = (
-        measure("benchmarks.stock", "step", diary, kind, first, steps) for kind in ("32-true", "bf16-mixed")
-    )
-    floor = measure("benchmarks.parts", "step_floor", diary, length // 2 + 1)
-    ours = measure("benchmarks.parts", "step", diary, first, steps, "paper_simsiam")
-    reduced = measure("benchmarks.parts", "step", diary, first, steps, "paper_simsiam", "reduced")
-    (stock_time,), (mixed_time,), (floor_time,), (time,) = stock.numbers, mixed.numbers, floor.numbers, ours.numbers
-    yield row("paper's step: stock recipe", stock_time, stock)
-    yield row("paper's step: stock, bf16-mixed", mixed_time, mixed, f"{stock_time / mixed_time:.1f}× stock")
-    yield row("paper's step: floor", floor_time, floor)
-    ratios = f"{stock_time / time:.1f}× stock, {mixed_time / time:.1f}× bf16-mixed, {time / floor_time:.2f} of floor"
-    yield row("paper's step: ours", time, ours, ratios)
+    stock = stock_runs("step", diary, first, steps)
+    times = {kind: run.numbers[0] for kind, run in stock.items()}
+    for kind, run in stock.items():
+        yield row(f"paper's step: stock, {kind}", run.numbers[0], run)
+    (trained, trainer), (embedded, runtime) = floor("training"), floor("resnet")
+    yield row("paper's step: floor of the update", 2 * _PAIRS * trained, None, trainer)
+    yield row("paper's step: floor of re-embedding all", length // 2 * embedded, None, runtime)
+    for name, *options in (("exact", "--model.refresh_lazily=false"), ("re-embedding lazily",)):
+        ours = measure("benchmarks.parts", "step", diary, first, steps, *options)
+        yield row(f"paper's step: ours, {name}", ours.numbers[0], ours, beside(ours.numbers[0], times))
+    reduced = measure("benchmarks.parts", "step", diary, first, steps, "--config=reduced")
     yield row("reduced step (less work; no ratio)", reduced.numbers[0], reduced)
     if torch.cuda.is_available():
-        pattern = measure("benchmarks.parts", "step", diary, 2, length - 2, "paper_simsiam")
+        pattern = measure("benchmarks.parts", "step", diary, 2, length - 2)
         yield row("the paper's method, a whole pattern after warm-up", pattern.numbers[0] * length, pattern)
 
 
@@ -87,6 +104,8 @@ def personal_rows(diary: Path, scratch: Path) -> Iterator[Row]:
     loop = measure("benchmarks.plain_loop", *own)
     fit = ours("fit", "--config", "personal_open", *data, "--out", scratch / "personal")
     yield row(f"{len(own)} photos: a transformers loop", loop.seconds, loop)
+    a_photo, runtime = floor("siglip")
+    yield row(f"{len(own)} photos: floor", a_photo * len(own), None, runtime)
     yield row("fit personal_open, empty cache", fit.seconds, fit, f"{loop.seconds / fit.seconds:.1f}× the loop")
 
     ours("learn", state, *data)

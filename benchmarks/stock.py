@@ -1,7 +1,7 @@
 """The stock recipe: the same job, written the way the Lightning and lightly tutorials teach. It uses none of our code.
 
-python -m benchmarks.stock nearest DIARY PRECISION      prints the accuracy
-python -m benchmarks.stock step DIARY PRECISION FIRST STEPS      prints the seconds a SimSiam step
+python -m benchmarks.stock PRECISION nearest DIARY      prints the accuracy
+python -m benchmarks.stock PRECISION step DIARY FIRST STEPS      prints the seconds a SimSiam step
 """
 
 import os
@@ -106,7 +106,7 @@ class OnlineSimSiam(Nearest):
         self.memory = list(torch.cat([self.embed(images) for images in self.history]))
 
 
-def main(work: str, diary: str, precision: Any, first: str = "0", steps: str = "0") -> None:
+def main(precision: Any, work: str, diary: str, first: str = "0", steps: str = "0") -> None:
     backbone = timm.create_model("resnet50.a1_in1k", pretrained=True, num_classes=0)
     accuracies = []
     for _, rows in pd.read_csv(diary).groupby("person"):

@@ -62,6 +62,10 @@ class Schedule:
         if self.average_views and not self.stored_views:
             raise InputError("`model.average_views` needs some `model.stored_views` to average")
 
+    @property
+    def updates_a_refresh(self) -> int:
+        return _LAZY_REFRESH_EVERY if self.refresh_lazily else self.refresh_every
+
 
 class Stepper(Protocol):
     """An optimiser, or Lightning's wrapper of one."""
@@ -176,8 +180,7 @@ class Adapter(nn.Module):
     @property
     def refresh_due(self) -> bool:
         """Whether the latest update is one after which the memory is re-embedded."""
-        every = _LAZY_REFRESH_EVERY if self.schedule.refresh_lazily else self.schedule.refresh_every
-        return int(self.updates) % every == 0
+        return int(self.updates) % self.schedule.updates_a_refresh == 0
 
     @torch.no_grad()
     def drift(self) -> float:
