@@ -2,7 +2,7 @@ import openpyxl
 import pytest
 
 from pf_lightning.core.errors import InputError
-from pf_lightning.data.vocabulary import FoodList, read_aliases, read_food_list, shipped_food_list
+from pf_lightning.data.vocabulary import SHIPPED, FoodList, read_aliases, read_food_list, shipped_food_list
 
 
 def read_vocabulary(path):
@@ -213,3 +213,7 @@ def test_an_error_value_is_no_name_code_or_alias(tmp_path, error):
         for path in (workbook(tmp_path, rows), saved(tmp_path, "\n".join(map(",".join, rows)), "file.csv")):
             with pytest.raises(InputError, match=r"row 2: .* error value"):
                 read(path)
+
+
+def test_the_shipped_list_is_what_the_checked_reader_makes_of_its_file():
+    assert shipped_food_list() == read_food_list(SHIPPED)

@@ -1,5 +1,6 @@
 """Food lists, and what a diary calls their foods."""
 
+import csv
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from pf_lightning.data.options import DataOptions
 from pf_lightning.data.problems import Problems
 from pf_lightning.data.tables import about_file
 
+SHIPPED = Path(__file__).with_name("foods.csv")
 _NEAREST = 3
 
 
@@ -137,7 +139,8 @@ def read_food_list(path: str | Path) -> FoodList:
 @cache
 def shipped_food_list() -> FoodList:
     """Everyday foods of the world. A food's code is its main name."""
-    return read_food_list(Path(__file__).with_name("foods.csv"))
+    with SHIPPED.open(encoding="utf-8", newline="") as file:  # The checks for users' files would slow every start.
+        return FoodList(tuple(Food(**row) for row in csv.DictReader(file)))
 
 
 @cache

@@ -68,20 +68,22 @@ class Plates:
                 for own, whole in zip(regions, self.looks, strict=True)
             ]
         )
-        parts = F.normalize(self.parts - self.parts.mean((0, 1)), dim=2)
+        parts = self.parts - self.parts.flatten(0, 1).mean(0)
+        F.normalize(parts, dim=2, out=parts)  # Megabytes, so a copy costs more than the arithmetic.
 
-        gram, of_parts = cosines_among(self.looks - self.looks.mean(0)), F.normalize(parts.mean(1))
+        gram, of_parts = cosines_among(self.looks - self.looks.mean(0)), F.normalize(parts.sum(1))
+        gram_of_parts, gram_of_wholes = of_parts @ of_parts.T, cosines_among(wholes - wholes.mean(0))
         fit = _regression(gram, torch.cat([self.shown, sizes[:, None]], 1), _RIDGE)
-        parts_fit = _regression(of_parts @ of_parts.T, self.shown, _RIDGE)
+        parts_fit = _regression(gram_of_parts, self.shown, _RIDGE)
         columns = {
             **_track_record((fit[:, :-1] + parts_fit) / 2, self.shown),
             "meal.fit": fit[-1, :-1],
-            "meal.firm_fit": _regression(gram, self.shown, _FIRM_RIDGE)[-1],
-            "meal.whole_fit": _regression(cosines_among(wholes - wholes.mean(0)), self.shown, _RIDGE)[-1],
+            "meal.firm_fit": _regression(gram, self.shown, _FIRM_RIDGE, every_photo=False),
+            "meal.whole_fit": _regression(gram_of_wholes, self.shown, _RIDGE, every_photo=False),
             "meal.parts_fit": parts_fit[-1],
             **Contrast(fit[:, :-1], self.shown).columns("meal.fit"),
             **self._neighbours(gram[-1, :-1]),
-            **self._regions(parts, of_parts[:-1]),
+            **self._regions(parts, of_parts[:-1], gram_of_parts[:-1, :-1]),
         }
         self.columns = {name: values.numpy() for name, values in columns.items()}
         self.overall: Columns = {
@@ -113,11 +115,11 @@ class Plates:
             "meal.rarity": 1 / shown.sum(0),
         }
 
-    def _regions(self, parts: Tensor, earlier: Tensor) -> dict[str, Tensor]:
+    def _regions(self, parts: Tensor, earlier: Tensor, gram: Tensor) -> dict[str, Tensor]:
         """A food takes up part of a plate, so each is sought in the region that suits it best."""
-        gram = earlier @ earlier.T + _LINEAR_RIDGE * torch.eye(len(earlier))
-        directions = earlier.T @ torch.linalg.solve(gram, self.shown - self.shown.mean(0))
-        where = (_REGION_SHARPNESS * parts[:-1] @ F.normalize(directions, dim=0)).softmax(1) * self.shown[:, None]
+        root = torch.linalg.cholesky(gram + _LINEAR_RIDGE * torch.eye(len(earlier)))
+        directions = earlier.T @ torch.cholesky_solve(self.shown - self.shown.mean(0), root)
+        where = (parts[:-1] @ (_REGION_SHARPNESS * F.normalize(directions, dim=0))).softmax(1) * self.shown[:, None]
         typical = F.normalize(where.flatten(0, 1).T @ parts[:-1].flatten(0, 1))
         likeness = (parts @ typical.T).amax(1)
         return {
@@ -167,10 +169,13 @@ def _track_record(scores: Tensor, shown: Tensor) -> dict[str, Tensor]:
     return {"meal.odds": (rows[-1] @ line).clamp(-8, 8), "meal.skill": best_was_right.logit().expand(shown.shape[1])}
 
 
-def _regression(cosines: Tensor, targets: Tensor, ridge: float) -> Tensor:
-    """Kernel ridge regression's answer for each photo left out, the new one last."""
-    kernel, mean = cosines.expm1() / np.expm1(1), targets.mean(0)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel[:-1, :-1] + ridge * torch.eye(len(targets))))
+def _regression(cosines: Tensor, targets: Tensor, ridge: float, every_photo: bool = True) -> Tensor:
+    """Kernel ridge regression's answer for each photo left out, the new one last; or just for the new one."""
+    kernel, mean = (cosines.exp() - 1) / np.expm1(1), targets.mean(0)
+    root = torch.linalg.cholesky(kernel[:-1, :-1] + ridge * torch.eye(len(targets)))
+    if not every_photo:
+        return torch.cholesky_solve(kernel[:-1, -1:], root)[:, 0] @ (targets - mean) + mean
+    inverse = torch.cholesky_inverse(root)
     weights = inverse @ (targets - mean)
     left_out = targets - weights / inverse.diagonal()[:, None]
     return torch.cat([left_out, (kernel[-1, :-1] @ weights + mean)[None]])
