@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PF := $(BIN)/python -m pf_lightning
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo demo-review test test-slow test-lowest test-bolts lint names table1 food101 bench bench-growth bench-community bench-study
+.PHONY: install demo demo-review test test-slow test-lowest test-bolts lint names table1 food101 bench bench-commands bench-growth bench-community bench-study
 
 install: $(INSTALLED)
 
@@ -67,6 +67,9 @@ food101: $(INSTALLED)
 # make bench [DATA=DIR] [SIZE=short] [AVX2=1]: without DATA it draws synthetic photos.
 bench: .runtimes/.installed
 	PYTHONPATH=.runtimes $(BIN)/python -m benchmarks.speed $(if $(DATA),--data "$(DATA)") $(if $(SIZE),--size $(SIZE)) $(if $(AVX2),--avx2)
+
+bench-commands: $(INSTALLED)
+	$(BIN)/python -m benchmarks.commands
 
 bench-growth: $(INSTALLED)
 	$(BIN)/python -m benchmarks.growth

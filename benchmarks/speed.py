@@ -18,7 +18,7 @@ from pf_lightning.files.terminal import print_table, say
 from pf_lightning.simulation.plates import write_plates_collection, write_plates_diary
 
 Row = tuple[str, str, str, str]
-SIZES = {"short": (2, 100, 1), "full": (20, 300, 10)}
+SIZES = {"short": (2, 100, 1), "full": (20, 300, 5)}
 """People, records a person, and timed steps of the paper's method."""
 GROUPS = ["frozen", "step", "personal", "small"]
 _PHOTOS_SERVED, _PAIRS = 24, 32
