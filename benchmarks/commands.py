@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.measuring import measure, now
+from benchmarks.measuring import measure, seconds_of
 from pf_lightning import Community, Personalizer
 from pf_lightning.data.vocabulary import common_names
 from pf_lightning.files.terminal import print_table, progress_shown
@@ -38,12 +38,6 @@ def command(*words: object) -> float:
     return measure("pf_lightning", *words).seconds
 
 
-def call(work: Callable[..., object], *arguments: object) -> float:
-    started = now()
-    work(*arguments)
-    return now() - started
-
-
 def timings(folder: Path, photos: list[Path], scale: int) -> Timings:
     many = write_diary(folder / "many.csv", photos, scale * PEOPLE, MEALS)
     one = write_diary(folder / "one.csv", photos, 1, scale * MEALS)
@@ -55,8 +49,8 @@ def timings(folder: Path, photos: list[Path], scale: int) -> Timings:
     yield "`learn` again", command("learn", state, one)
 
     community = Community()
-    yield "`Community.add_diary`", call(community.add_diary, many)
-    yield "`Community.save`", call(community.save, shared)
+    yield "`Community.add_diary`", seconds_of(community.add_diary, many)
+    yield "`Community.save`", seconds_of(community.save, shared)
     yield "`predict --community`, one photo", command("predict", state, photos[0], "--community", shared)
 
     yield "`study add`", command("study", "add", study, many)
@@ -68,19 +62,19 @@ def timings(folder: Path, photos: list[Path], scale: int) -> Timings:
     yield "`study withdraw`", command("study", "withdraw", study, "p0", "--yes")
     yield "`cache`", command("cache")
 
-    yield "`Personalizer.load`", call(Personalizer.load, state)
+    yield "`Personalizer.load`", seconds_of(Personalizer.load, state)
     me = Personalizer.load(state)
     first, embedding = me.records()[0], me.embed(photos[0])
 
     def and_an_answer(change: Callable[..., object], *arguments: object) -> float:
-        return call(change, *arguments) + call(me.predict, embedding)
+        return seconds_of(change, *arguments) + seconds_of(me.predict, embedding)
 
     me.predict(embedding)
     yield "`learn`, and an answer", and_an_answer(me.learn, embedding, first.foods, datetime(2030, 1, 1))
     yield "`relabel`, and an answer", and_an_answer(me.relabel, first, FOODS[0])
     yield "`rename`, and an answer", and_an_answer(me.rename, FOODS[0], FOODS[1])
     yield "`forget`, and an answer", and_an_answer(me.forget, first)
-    yield "`save`", call(me.save, state)
+    yield "`save`", seconds_of(me.save, state)
 
 
 if __name__ == "__main__":

@@ -49,11 +49,13 @@ def now() -> float:
     return time.perf_counter()
 
 
+def seconds_of(work: Callable[..., object], *arguments: object) -> float:
+    started = now()
+    work(*arguments)
+    return now() - started
+
+
 def median_seconds(work: Callable[[Any], object], inputs: Iterable[Any]) -> float:
     """The median over the inputs, after a first that warms up."""
-    times = []
-    for item in inputs:
-        started = now()
-        work(item)
-        times.append(now() - started)
+    times = [seconds_of(work, item) for item in inputs]
     return statistics.median(times[1:])

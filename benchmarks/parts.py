@@ -6,7 +6,7 @@ from itertools import cycle, islice
 import pandas as pd
 from pytorch_lightning import Trainer
 
-from benchmarks.measuring import now
+from benchmarks.measuring import now, seconds_of
 from benchmarks.step_clock import StepClock
 from pf_lightning import PatternDataModule, PersonalFoodModule
 from pf_lightning.classifiers import NearestNeighbour
@@ -29,9 +29,7 @@ def step(diary: str, first: str, steps: str, *options: str) -> list[float]:
     trainer.fit(module, data)
     seconds, adapter = clock.mean_of_last(int(steps)), module.adapter
     if int(adapter.updates) < adapter.schedule.updates_a_refresh:  # None fell in these steps, so add their share.
-        started = now()
-        adapter.embed(adapter.positions)
-        seconds += (now() - started) / adapter.schedule.updates_a_refresh
+        seconds += seconds_of(adapter.embed, adapter.positions) / adapter.schedule.updates_a_refresh
     return [seconds]
 
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -20,6 +20,7 @@ import torch.nn.functional as F
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from benchmarks.measuring import seconds_of
 from pf_lightning.core.meal import Photo
 from pf_lightning.data.vocabulary import common_names
 from pf_lightning.files.terminal import print_table, progress_shown
@@ -58,12 +59,6 @@ def fill(study: Study, people: int, meals: int, labelled: int, with_regions: int
             study.table.tally.sum_up()
 
 
-def milliseconds(work: Callable[..., object], *arguments: object) -> float:
-    started = time.perf_counter()
-    work(*arguments)
-    return 1000 * (time.perf_counter() - started)
-
-
 def many_people(path: Path, people: int, timed: int) -> Iterator[tuple[str, list[float]]]:
     with Study(path, vocabulary=FOODS) as study:
         fill(study, people, 300, 298, timed + 1)
@@ -72,7 +67,7 @@ def many_people(path: Path, people: int, timed: int) -> Iterator[tuple[str, list
         for person in range(timed + 1):
             first, second = study.meals(f"p{person}")[-2:]
             calls = [(study.suggest, first), (study.answer, first, FOODS[person]), (study.suggest, second)]
-            turns.append([milliseconds(*call) for call in calls])
+            turns.append([1000 * seconds_of(*call) for call in calls])
     steps = ["a suggestion for someone not in memory", "an answer", "their next suggestion"]
     for step, times in zip(steps, zip(*turns[1:], strict=True), strict=True):  # The first loads the encoder.
         yield f"{people:,} people × 300 meals: {step}", list(times)
