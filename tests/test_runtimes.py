@@ -3,6 +3,7 @@
 import copy
 import os
 import random
+import shutil
 import subprocess
 import sys
 import threading
@@ -58,7 +59,7 @@ def test_our_siglip_gives_what_transformers_does(tmp_path, storage):
 
 
 @pytest.mark.pretrained
-def test_the_cut_down_tokenizer_gives_the_whole_ones_tokens():
+def test_the_cut_down_tokenizer_gives_the_whole_ones_tokens(tmp_path):
     towers, chance = SiglipEncoder()._towers, random.Random(0)
     texts = ["", "  a  b\n\n", "ag 条", "<eos> x <b> <0x41>", "🍕🫠 𠜎", "x" * 500, "rice " * 200, "\t\x00"]
     texts += ["".join(chr(chance.randrange(32, 0x3000)) for _ in range(12)) for _ in range(100)]
@@ -66,6 +67,10 @@ def test_the_cut_down_tokenizer_gives_the_whole_ones_tokens():
     pieces, expected = read_pieces(towers.files.folder, towers.identity), towers._tokens(texts).input_ids.tolist()
     assert pieces(texts, 64) == expected
     assert [pieces([text], 64)[0] for text in texts[:10]] == expected[:10]
+
+    # A later process takes the index from the cache, and has no need of tokenizer.json.
+    shutil.copy(towers.files.folder / "tokenizer_config.json", tmp_path)
+    assert read_pieces(tmp_path, towers.identity)(texts, 64) == expected
 
 
 @on_x86

@@ -24,11 +24,11 @@ class FeatureCache:
 
     def get(self, key: str) -> Tensor | None:
         """None for an entry that is missing or damaged."""
-        values = read_entry(self._path(key))
+        values = read_entry(self.path(key))
         return None if values is None else torch.frombuffer(bytearray(values), dtype=torch.float32)
 
     def put(self, key: str, feature: Tensor) -> None:
-        write_entry(self._path(key), feature.numpy().tobytes())
+        write_entry(self.path(key), feature.numpy().tobytes())
 
-    def _path(self, key: str) -> Path:
+    def path(self, key: str) -> Path:
         return self.folder / key[:2] / key

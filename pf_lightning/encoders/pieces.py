@@ -5,12 +5,19 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
+import torch
 from pydantic_core import from_json
 from tokenizers import Tokenizer
+
+from pf_lightning.encoders.cache import FeatureCache
+from pf_lightning.encoders.hardware import CPU
+from pf_lightning.files.cache import read_entry, write_entry
 
 _BYTES = [f"<0x{value:02X}>" for value in range(256)]  # They spell the characters that no piece has.
 
@@ -18,16 +25,14 @@ _BYTES = [f"<0x{value:02X}>" for value in range(256)]  # They spell the characte
 class Pieces:
     """A byte-pair tokenizer.json, of which each call builds the part that its texts can use.
 
-    Pieces and merges are held only as their hashes, which are valid in this process alone.
+    Args:
+        index: What `_index_of` makes of that file.
     """
 
-    def __init__(self, spec: dict[str, Any]) -> None:
-        vocabulary, merges = spec["model"]["vocab"], spec["model"]["merges"]
-        self._pieces = _hashes(vocabulary)
-        self._merges = _hashes(merges if isinstance(merges[0], str) else map(" ".join, merges))
-        self._numbers = np.fromiter(vocabulary.values(), np.int32)
-        self._longest, self._padding = max(map(len, vocabulary)), vocabulary["<pad>"]
-        self._rest = json.dumps(spec | {"model": spec["model"] | {"vocab": {}, "merges": []}})
+    def __init__(self, index: bytes) -> None:
+        held = np.load(BytesIO(index))
+        self._pieces, self._merges, self._numbers = held["pieces"], held["merges"], held["numbers"]
+        self._longest, self._padding, self._rest = int(held["longest"]), int(held["padding"]), str(held["rest"])
 
     def __call__(self, texts: Sequence[str], length: int) -> list[list[int]]:
         """Each text's tokens, cut or padded to `length`."""
@@ -55,13 +60,32 @@ def read_pieces(folder: Path, identity: str) -> Pieces | None:
     settings = from_json((folder / "tokenizer_config.json").read_bytes())
     if not str(settings.get("tokenizer_class")).startswith("GemmaTokenizer"):
         return None
-    with _no_collections():
-        return Pieces(from_json((folder / "tokenizer.json").read_bytes(), cache_strings=False))
+    path = FeatureCache(("pieces", identity), CPU, torch.int64).path("index")
+    if (index := read_entry(path)) is None:
+        with _no_collections():
+            index = _index_of(from_json((folder / "tokenizer.json").read_bytes(), cache_strings=False))
+        write_entry(path, index)
+    return Pieces(index)
+
+
+def _index_of(spec: dict[str, Any]) -> bytes:
+    """It holds pieces and merges only as their hashes, and so loads far sooner than the file parses."""
+    vocabulary, merges = spec["model"]["vocab"], spec["model"]["merges"]
+    np.savez(
+        index := BytesIO(),
+        pieces=_hashes(vocabulary),
+        merges=_hashes(merges if isinstance(merges[0], str) else map(" ".join, merges)),
+        numbers=np.fromiter(vocabulary.values(), np.int32),
+        longest=max(map(len, vocabulary)),
+        padding=vocabulary["<pad>"],
+        rest=json.dumps(spec | {"model": spec["model"] | {"vocab": {}, "merges": []}}),
+    )
+    return index.getvalue()
 
 
 def _hashes(texts: Iterable[str]) -> np.ndarray:
-    # A text's own hash is of its bytes in memory, which are the same for "ag" and "条".
-    return np.fromiter(map(hash, map(str.encode, texts)), np.int64)
+    """Of 64 bits, the same in every process, and much quicker than hashlib's."""
+    return np.fromiter((crc32(text) << 32 | crc32(text[::-1]) for text in map(str.encode, texts)), np.uint64)
 
 
 def _found(hashes: np.ndarray, candidates: Sequence[str]) -> dict[int, str]:
