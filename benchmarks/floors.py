@@ -1,4 +1,4 @@
-"""The published networks alone, on ready tensors, under other people's runtimes. It uses none of our code.
+"""The published networks alone, on ready tensors, under other people's runtimes. None of our code is timed.
 
 python -m benchmarks.floors resnet|siglip      prints the fastest runtime's seconds a photo, and its name
 python -m benchmarks.floors training           the same for ResNet-50 forward and backward
@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 
 from benchmarks.measuring import median_seconds
+from pf_lightning.encoders.hardware import compute_dtype
 
 # Both runtimes would otherwise report their use to their makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -25,7 +26,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 CORES = torch.get_num_threads()
 HELD_TO_AVX2 = "ONEDNN_MAX_CPU_ISA" in os.environ
-BF16 = DEVICE == "cuda" or (torch.cpu._is_avx512_bf16_supported() and not HELD_TO_AVX2)
+BF16 = compute_dtype("auto", torch.device(DEVICE)) == torch.bfloat16
 Runs = Iterator[tuple[str, Callable[[Tensor], object]]]
 
 

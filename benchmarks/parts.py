@@ -16,7 +16,6 @@ from pf_lightning.data.options import DataOptions
 from pf_lightning.encoders import Embedder, TimmEncoder
 from pf_lightning.experiments.config import instantiate, parse_fit
 from pf_lightning.learning.learner import Learner
-from pf_lightning.learning.streams import Stream
 
 
 def step(diary: str, first: str, steps: str, *options: str) -> list[float]:
@@ -38,9 +37,10 @@ def neighbours(diary: str, records: str) -> list[float]:
     from river import evaluate, metrics
     from river import neighbors as river_neighbours
 
-    stream = Stream.of(list(read_diary(DataOptions(diary)).records()), Embedder(TimmEncoder()))
+    meals = list(read_diary(DataOptions(diary, people=[_first_person(diary)])).records())
+    features = Embedder(TimmEncoder()).embed_photos([meal.photo for meal in meals])
     history, learner = int(records), Learner({"1nn": NearestNeighbour()})
-    pairs = list(islice(cycle(zip(stream.features, (r.label for r in stream.records), strict=True)), history + 200))
+    pairs = list(islice(cycle(zip(features, (meal.label for meal in meals), strict=True)), history + 200))
     engine = river_neighbours.LazySearch(len(pairs), dist_func=lambda a, b: 1 - float(a["f"] @ b["f"]))
     peer = river_neighbours.KNNClassifier(n_neighbors=1, engine=engine)
     for feature, label in pairs[:history]:

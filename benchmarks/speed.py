@@ -84,8 +84,10 @@ def step_rows(diary: Path, steps: int) -> Iterator[Row]:
     (trained, trainer), (embedded, runtime) = floor("training"), floor("resnet")
     yield row("paper's step: floor of the update", 2 * _PAIRS * trained, None, trainer)
     yield row("paper's step: floor of re-embedding all", length // 2 * embedded, None, runtime)
-    for name, *options in (("exact", "--model.refresh_lazily=false"), ("re-embedding lazily",)):
-        ours = measure("benchmarks.parts", "step", diary, first, steps, *options)
+    exact = measure("benchmarks.parts", "step", diary, first, steps, "--model.refresh_lazily=false")
+    # A lazy step costs more as the memory lags, so the full size times a whole round of 25.
+    lazy = measure("benchmarks.parts", "step", diary, first - (steps**2 - steps) // 2, steps**2)
+    for name, ours in (("exact", exact), ("re-embedding lazily", lazy)):
         yield row(f"paper's step: ours, {name}", ours.numbers[0], ours, beside(ours.numbers[0], times))
     reduced = measure("benchmarks.parts", "step", diary, first, steps, "--config=reduced")
     yield row("reduced step (less work; no ratio)", reduced.numbers[0], reduced)
