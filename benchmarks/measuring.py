@@ -31,6 +31,7 @@ def measure(module: str, *arguments: object, cache: Path | None = None) -> Measu
     """Run `python -m module` on its own."""
     environment = os.environ | ({"PF_CACHE_DIR": str(cache)} if cache else {})
     environment.pop("GOMP_SPINCOUNT", None)  # Our package sets it, and a peer must not inherit that.
+    environment.pop("HF_HUB_ETAG_TIMEOUT", None)  # Only our package survives a huge one.
     command = [sys.executable, "-m", "benchmarks.peak", module, *map(str, arguments)]
     with tempfile.NamedTemporaryFile("r") as peak:
         started = time.perf_counter()

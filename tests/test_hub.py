@@ -99,6 +99,11 @@ def names(model):
     return Embedder(SiglipEncoder(str(model), precision="fp32")).embed_names(FOODS)
 
 
+def test_a_download_works_under_the_endless_timeout_that_mirrors_ask_for(hub, models, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    torch.testing.assert_close(names(NAME), names(models[FIRST]), atol=1e-6, rtol=0)
+
+
 @pytest.mark.parametrize("file", FILES)
 def test_a_cut_download_is_an_error_and_a_retry_gives_the_right_answers(hub, models, file):
     hub.cut = file

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import constants, snapshot_download
 
 from pf_lightning.core.errors import InputError, first_line
 from pf_lightning.files.terminal import say
@@ -16,6 +16,7 @@ from pf_lightning.files.terminal import say
 WEIGHTS = "model.safetensors"
 PICKLED_WEIGHTS = "pytorch_model.bin"
 _SHARDS = f"{WEIGHTS}.index.json"
+_LONGEST_WAIT = 24 * 3600
 
 PINS = {
     "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
@@ -81,6 +82,8 @@ def fetch(name: str, others: Sequence[str] = (), or_pickled: bool = False) -> Mo
 @contextmanager
 def loading(name: str, folder: Path | None = None) -> Iterator[None]:
     """Turn a failed download, or a damaged file in the model's `folder`, into one line."""
+    # A mirror's users are told to set this to decades, which overflows the timer of the hub's HTTP client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     hub_log = logging.getLogger("huggingface_hub")
     level = hub_log.level
     hub_log.setLevel(logging.ERROR)
