@@ -37,7 +37,7 @@ class Query:
     community: Tally | None = None
 
     @classmethod
-    def of(cls, features: Tensor, eaten_at: datetime | None = None, community: Tally | None = None) -> "Query":
+    def of(cls, features: Tensor, eaten_at: datetime | None = None, community: Tally | None = None) -> Query:
         """Under a frozen encoder, from one feature or from all that `Embedder.look` gives."""
         whole, regions = (features, features[:0]) if features.ndim == 1 else (features[0], features[1:])
         return cls(whole, whole, eaten_at, regions if len(regions) else None, community)
@@ -67,7 +67,7 @@ class Scores:
     same_food: Callable[[str], str] = food_key
 
     @classmethod
-    def nothing(cls, unknown: float | None = None) -> "Scores":
+    def nothing(cls, unknown: float | None = None) -> Scores:
         return cls((), torch.empty(0), unknown)
 
     @property

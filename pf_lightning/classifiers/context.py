@@ -34,7 +34,7 @@ class Context(Uncopied):
     closed_list: bool = False
 
     @classmethod
-    def build(cls, embedder: Embedder, prior: Prior) -> "Context":
+    def build(cls, embedder: Embedder, prior: Prior) -> Context:
         context = cls(embedder, None, prior.vocabulary, prior.aliases, prior.closed_list)
         if prior.base is None:
             return context

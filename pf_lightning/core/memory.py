@@ -155,7 +155,7 @@ class Memory:
             self._looks.append(look)
             self._look_sums.add_to(food, look)
 
-    def looks(self, feature: Tensor, look: Tensor) -> "Memory":
+    def looks(self, feature: Tensor, look: Tensor) -> Memory:
         """This memory with the food in each photo in place of the whole photo, for a new photo's `feature` and `look`.
 
         A record with no regions is moved by the usual difference between the two, so that it is not at a disadvantage.
@@ -171,7 +171,7 @@ class Memory:
         without_regions = torch.tensor([own is None for own in self.regions])
         return self.with_features(view.features + without_regions[:, None] * difference)
 
-    def with_features(self, features: Tensor) -> "Memory":
+    def with_features(self, features: Tensor) -> Memory:
         """The same records under other features, for reading only."""
         view = copy.copy(self)
         view._features, view._sums = copy.deepcopy((self._features, self._sums))
@@ -208,7 +208,7 @@ class Memory:
         times: Sequence[datetime | None] = (),
         photos: Sequence[int] = (),
         regions: Sequence[Tensor | None] = (),
-    ) -> "Memory":
+    ) -> Memory:
         memory = cls()
         for row, record in enumerate(zip(features, labels, times or [None] * len(labels), strict=True)):
             memory.add(
@@ -225,6 +225,6 @@ class Memory:
         }
 
     @classmethod
-    def from_state_dict(cls, state: dict[str, Any], regions: Sequence[Tensor | None] = ()) -> "Memory":
+    def from_state_dict(cls, state: dict[str, Any], regions: Sequence[Tensor | None] = ()) -> Memory:
         times = [time and datetime.fromisoformat(time) for time in state["times"]]
         return cls.of(state["features"].cpu(), state["labels"], times, state["photos"], regions)

@@ -36,7 +36,7 @@ class Contribution:
     foods: Sequence[tuple[str, ...]]
     public: bool = False
 
-    def part(self, photos: Sequence[int]) -> "Contribution":
+    def part(self, photos: Sequence[int]) -> Contribution:
         return Contribution(self.points[list(photos)], [self.foods[photo] for photo in photos], self.public)
 
 
@@ -48,7 +48,7 @@ class FoodTally(NamedTuple):
     spellings: Counter[str]
     public: int
 
-    def plus(self, other: "FoodTally") -> "FoodTally":
+    def plus(self, other: FoodTally) -> FoodTally:
         counts = _sum(self.users, other.users), _sum(self.spellings, other.spellings)
         return FoodTally(self.total + other.total, *counts, self.public + other.public)
 
@@ -70,11 +70,11 @@ class Tally(Uncopied):
     foods: Mapping[str, FoodTally]
 
     @classmethod
-    def of(cls, dim: int, contributions: Mapping[str, Contribution] | None = None) -> "Tally":
+    def of(cls, dim: int, contributions: Mapping[str, Contribution] | None = None) -> Tally:
         nothing = torch.zeros(dim, dim, dtype=torch.float64)
         return cls(nothing[0], nothing, Counter(), {}).plus(contributions or {})
 
-    def plus(self, contributions: Mapping[str, Contribution], sign: int = 1) -> "Tally":
+    def plus(self, contributions: Mapping[str, Contribution], sign: int = 1) -> Tally:
         """By contributor, who may have given other photos before."""
         contributions = {name: own for name, own in contributions.items() if own.foods}
         total, scatter = self.total, self.scatter
@@ -89,7 +89,7 @@ class Tally(Uncopied):
                 foods[key] = after
         return replace(self, total=total, scatter=scatter, photos=_sum(self.photos, photos), foods=foods)
 
-    def minus(self, contributions: Mapping[str, Contribution]) -> "Tally":
+    def minus(self, contributions: Mapping[str, Contribution]) -> Tally:
         """Without photos that were added under the same contributors and foods."""
         return self.plus(contributions, -1)
 

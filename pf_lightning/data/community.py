@@ -26,7 +26,7 @@ class CommunityDiaries:
     hidden: Mapping[str, Hidden]
 
     @classmethod
-    def of(cls, diaries: Sequence[Diary], scored: Diary) -> "CommunityDiaries":
+    def of(cls, diaries: Sequence[Diary], scored: Diary) -> CommunityDiaries:
         files = dict(enumerate(diaries, 1))
         patterns = {f"{n}:{person}": own for n, diary in files.items() for person, own in diary.patterns.items()}
         likeness = Likeness(patterns, scored.records())

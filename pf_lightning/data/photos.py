@@ -98,7 +98,7 @@ def open_photo(content: bytes) -> Image.Image:
             with suppress(SyntaxError, IndexError, TypeError, struct.error):  # Pillow's ways to say "not this format"
                 try:
                     return opener(io.BytesIO(content), "")
-                except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+                except Image.DecompressionBombError, Image.DecompressionBombWarning:
                     with _our_pixel_limit():
                         return opener(io.BytesIO(content), "")
     raise UnidentifiedImageError

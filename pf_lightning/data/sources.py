@@ -29,7 +29,7 @@ class Prior:
     community: CommunityDiaries | None = None
 
     @classmethod
-    def read(cls, options: DataOptions, lists: ListAndAliases | None = None) -> "Prior":
+    def read(cls, options: DataOptions, lists: ListAndAliases | None = None) -> Prior:
         vocabulary, aliases = lists or ListAndAliases.read(options)
         if options.base is None:
             return cls(None, vocabulary, aliases, options.closed_list)

@@ -47,7 +47,7 @@ class FoodList(Sequence[str]):
         object.__setattr__(self, "entries", tuple(foods.values()))
 
     @classmethod
-    def of(cls, names: Iterable[str]) -> "FoodList":
+    def of(cls, names: Iterable[str]) -> FoodList:
         return cls(tuple(map(Food, names)))
 
     @cached_property
@@ -107,7 +107,7 @@ class ListAndAliases(NamedTuple):
     aliases: dict[str, str]
 
     @classmethod
-    def read(cls, options: DataOptions) -> "ListAndAliases":
+    def read(cls, options: DataOptions) -> ListAndAliases:
         vocabulary = None if options.vocabulary is None else read_food_list(options.vocabulary)
         return cls(vocabulary, {} if options.aliases is None else read_aliases(options.aliases))
 

@@ -35,7 +35,7 @@ class FeatureSpace:
     probe: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, encoder: Encoder) -> "FeatureSpace":
+    def of(cls, encoder: Encoder) -> FeatureSpace:
         steps, published = encoder.preprocessing, encoder.published
         weights = weights_digest(encoder) if not published and encoder.state_dict() else None
         preprocessing = (steps.size, steps.crop, *steps.mean, *steps.std, steps.resample)
@@ -52,7 +52,7 @@ class FeatureSpace:
         """For telling runs apart. Rounding can change it where there is a probe, so `matches` is the exact test."""
         return digest(astuple(replace(self, probe=tuple(round(value, 1) for value in self.probe))), 32)
 
-    def matches(self, other: "FeatureSpace") -> bool:
+    def matches(self, other: FeatureSpace) -> bool:
         same = replace(self, probe=()) == replace(other, probe=()) and len(self.probe) == len(other.probe)
         return same and np.allclose(self.probe, other.probe, rtol=0, atol=_PROBE_TOLERANCE)
 

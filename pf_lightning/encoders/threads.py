@@ -4,16 +4,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Lock, Thread
-from typing import TypeVar
 
 import torch
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _lock = Lock()
 
 
-def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int, lead: int = 0) -> Iterator[Result]:
+def map_ahead[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, lead: int = 0
+) -> Iterator[Result]:
     """In order, and only a few items ahead of the reader, or `lead` more. Torch uses one core in each thread."""
     with ThreadPoolExecutor(threads, initializer=_keep_torch_to_one_core) as pool:
         waiting: deque[Future[Result]] = deque()

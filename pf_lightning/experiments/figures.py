@@ -83,7 +83,7 @@ def calibrated(panels: Sequence[Panel]) -> list[Panel]:
 
 
 def draw_panels(
-    panels: Sequence[Panel], draw: Callable[["Axes", Panel], None], formats: Sequence[str] = ("png",)
+    panels: Sequence[Panel], draw: Callable[[Axes, Panel], None], formats: Sequence[str] = ("png",)
 ) -> dict[str, bytes]:
     """The panels one above the other, as a file of each format."""
     from matplotlib import rc_context  # Slow to import.
@@ -107,7 +107,7 @@ def draw_panels(
     return {kind: picture.getvalue() for kind, picture in pictures.items()}
 
 
-def draw_reliability(axes: "Axes", panel: Panel) -> None:
+def draw_reliability(axes: Axes, panel: Panel) -> None:
     lines, labels = [], []
     for index, series in enumerate(panel.series):
         rows, (colour, dashes) = series.answered, line_style(index)
@@ -122,7 +122,7 @@ def draw_reliability(axes: "Axes", panel: Panel) -> None:
     axes.set_xlabel("probability of the best food (%; a dot's area is its share of the photos)")
 
 
-def draw_accuracy(axes: "Axes", panel: Panel) -> None:
+def draw_accuracy(axes: Axes, panel: Panel) -> None:
     entries, longest, banded = [], 2, False
     opacity = min(0.14, 0.7 / len(panel.series))
     for index, series in enumerate(panel.series):
@@ -158,7 +158,7 @@ def draw_accuracy(axes: "Axes", panel: Panel) -> None:
     axes.locator_params(axis="x", integer=True)
 
 
-def _ceilings(all_series: Sequence[Series]) -> dict[str, "pd.Series[float]"]:
+def _ceilings(all_series: Sequence[Series]) -> dict[str, pd.Series[float]]:
     """For each kind of candidates, the best score that they allow. Base sets differ, so the highest is drawn."""
     kinds: dict[str, list[pd.Series[float]]] = {}
     for series in all_series:

@@ -59,7 +59,7 @@ def require_everyone(run: Run) -> None:
 
 
 @contextmanager
-def started_fit(config: Namespace, out: Path, workers: Workers | None) -> Iterator["Fit"]:
+def started_fit(config: Namespace, out: Path, workers: Workers | None) -> Iterator[Fit]:
     """In a folder that the caller has claimed. However the block ends, the finished people's tables are joined."""
     if workers:
         workers.suit(config)

@@ -148,7 +148,7 @@ def since_last_eaten(foods: pd.DataFrame) -> dict[str, dict[str, float]]:
     return found
 
 
-def food_lists(column: "pd.Series[str]") -> "pd.Series[Any]":
+def food_lists(column: pd.Series[str]) -> pd.Series[Any]:
     """`foods` or `predicted_foods`, as lists."""
     lists = {text: json.loads(text) for text in column.unique()}
     return pd.Series([lists[text] for text in column.tolist()], column.index, object)
@@ -198,6 +198,6 @@ def mean_of(seeds: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return sum(seeds[1:], seeds[0]) / len(seeds)
 
 
-def by_person(rows: pd.DataFrame) -> "pd.Series[float]":
+def by_person(rows: pd.DataFrame) -> pd.Series[float]:
     """The mean F1 of each person who has a score in these rows."""
     return rows.groupby("person", sort=False)["f1"].mean().dropna()

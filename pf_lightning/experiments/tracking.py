@@ -88,7 +88,7 @@ class Tracker:
                 raise InputError(f"{type(logger).__name__} could not start: {first_line(error)}") from error
             self._loggers.append(logger)
 
-    def __enter__(self) -> "Tracker":
+    def __enter__(self) -> Tracker:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -43,7 +43,7 @@ class Job:
     key: str
 
     @classmethod
-    def of(cls, runner: PersonRunner, threads: int) -> "Job":
+    def of(cls, runner: PersonRunner, threads: int) -> Job:
         config, prepared = plain_config(runner.config), runner.prepared
         config["trainer"] |= {"accelerator": prepared.embedder.device.type}
         if runner.config.ray_address is not None or config["trainer"]["devices"] == "auto":

@@ -5,19 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
 from pf_lightning.core.errors import InputError, first_line
 from pf_lightning.files.atomic import write_json
 
-T = TypeVar("T")
 Content = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Format(Generic[T]):
+class Format[T]:
     """The one reader and writer of a kind of stored content.
 
     Attributes:

@@ -1,7 +1,5 @@
 """Tables that open in a spreadsheet with their accents, and in which users' text stays text."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING

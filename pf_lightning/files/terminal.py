@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
 
 from rich import box
 from rich.console import Console
@@ -17,7 +16,6 @@ from pf_lightning.core.labels import printable
 SECONDS_UNANNOUNCED = 2.0
 _UNLIMITED_WIDTH = 1000
 _NAMES_SHOWN = 8
-T = TypeVar("T")
 
 _progress_shown = ContextVar("progress_shown", default=True)
 
@@ -87,7 +85,7 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
             bar.stop()
 
 
-def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+def track[T](items: Iterable[T], description: str, total: int) -> Iterator[T]:
     with progress(description, total) as reached:
         for done, item in enumerate(items, 1):
             yield item

@@ -55,7 +55,7 @@ class Parser(ArgumentParser):
         self._default_classifiers: Settings = {}
 
     @classmethod
-    def of(cls, command: str, description: str | None, passes_over: Collection[str] = (), **options: Any) -> "Parser":
+    def of(cls, command: str, description: str | None, passes_over: Collection[str] = (), **options: Any) -> Parser:
         """A command's parser. A config may hold the settings and sections in `passes_over`, which are not read."""
         parser = cls(prog=f"python -m pf_lightning {command}", description=description, **options)
         parser.add_argument("--config", action="config", help="A YAML file or a shipped config's name. Later ones win.")

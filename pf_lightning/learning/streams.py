@@ -26,7 +26,7 @@ class Stream:
     seed: int = 0
 
     @classmethod
-    def of(cls, pattern: Sequence[Record], embedder: Embedder) -> "Stream":
+    def of(cls, pattern: Sequence[Record], embedder: Embedder) -> Stream:
         return cls(pattern, embedder.look_at([record.photo for record in pattern]))
 
     @property

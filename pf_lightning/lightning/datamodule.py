@@ -47,7 +47,7 @@ class PatternDataModule(LightningDataModule):
         single.pattern = pattern
         return single
 
-    def train_dataloader(self) -> "PatternStream":
+    def train_dataloader(self) -> PatternStream:
         return PatternStream(self)
 
     def transfer_batch_to_device(self, batch: Record, device: object, dataloader_idx: int) -> Record:

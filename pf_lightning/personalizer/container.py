@@ -5,7 +5,6 @@ import json
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -17,7 +16,6 @@ from pf_lightning.core.errors import InputError, first_line
 from pf_lightning.files.atomic import remove_leftovers, write_file
 from pf_lightning.files.formats import Format
 
-T = TypeVar("T")
 _MARKED_WITHIN = 64
 _LENGTH_BYTES = 8
 
@@ -27,7 +25,7 @@ def _is_marked(kind: Format, start: bytes) -> bool:
     return f'"pf_lightning {kind.name}"'.encode() in start[:_MARKED_WITHIN]
 
 
-def pack(kind: Format[T], content: T, photos: Sequence[Tensor], dim: int) -> bytes:
+def pack[T](kind: Format[T], content: T, photos: Sequence[Tensor], dim: int) -> bytes:
     """Each of `photos` is (1 + regions, dim). Regions are kept in half precision, and a photo may have none."""
     arrays = {"features": torch.cat([torch.empty(0, dim), *(rows[:1] for rows in photos)]).numpy()}
     if any(counts := [len(rows) - 1 for rows in photos]):
@@ -36,7 +34,7 @@ def pack(kind: Format[T], content: T, photos: Sequence[Tensor], dim: int) -> byt
     return pack_arrays(kind, content, arrays)
 
 
-def unpack(kind: Format[T], packed: bytes, source: str) -> tuple[T, list[Tensor]]:
+def unpack[T](kind: Format[T], packed: bytes, source: str) -> tuple[T, list[Tensor]]:
     """The content and the photos that `pack` was given. `source` stands for the bytes in errors."""
     content, arrays = unpack_arrays(kind, packed, source)
     try:
@@ -45,14 +43,14 @@ def unpack(kind: Format[T], packed: bytes, source: str) -> tuple[T, list[Tensor]
         raise kind.damaged(source, first_line(error)) from error
 
 
-def pack_arrays(kind: Format[T], content: T, arrays: dict[str, np.ndarray]) -> bytes:
+def pack_arrays[T](kind: Format[T], content: T, arrays: dict[str, np.ndarray]) -> bytes:
     # One metadata entry, because safetensors writes several in a random order.
     text = json.dumps(kind.dump(content), separators=(",", ":"), sort_keys=True)
     checksum = np.frombuffer(_checksum(text, arrays), dtype=np.uint8)
     return save(arrays | {"checksum": checksum}, {f"pf_lightning {kind.name}": text})
 
 
-def unpack_arrays(kind: Format[T], packed: bytes, source: str) -> tuple[T, dict[str, np.ndarray]]:
+def unpack_arrays[T](kind: Format[T], packed: bytes, source: str) -> tuple[T, dict[str, np.ndarray]]:
     if not _is_marked(kind, packed):
         raise InputError(f"{source}: not a saved {kind.name}, or damaged")
     try:

@@ -53,7 +53,7 @@ class Embedding(_Origin):
     @classmethod
     def of(
         cls, embedder: Embedder, features: Tensor, photo: Photo | None = None, taken_at: datetime | None = None
-    ) -> "Embedding":
+    ) -> Embedding:
         """A photo that came from no file is known by its whole feature."""
         photo = photo or Photo(hashlib.sha256(features[0].numpy().tobytes()).hexdigest())
         values = features.numpy().tobytes()
@@ -71,7 +71,7 @@ class Embedding(_Origin):
         return pack(_FORMAT, self, [self._features()], self.dim)
 
     @classmethod
-    def from_bytes(cls, packed: bytes | bytearray | memoryview) -> "Embedding":
+    def from_bytes(cls, packed: bytes | bytearray | memoryview) -> Embedding:
         origin, photos = unpack(_FORMAT, bytes(packed), "the bytes")
         if len(photos) != 1:
             raise _FORMAT.damaged("the bytes", "they are not one photo's")

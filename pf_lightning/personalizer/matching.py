@@ -34,7 +34,7 @@ class Matches:
         self._pair(self._of_photo, _same_time)
         self._pair(self._of_photo, lambda meal, record: None in (meal.eaten_at, record.taught.eaten_at))
 
-    def with_edits(self) -> "Matches":
+    def with_edits(self) -> Matches:
         """For a diary: a row that is left over corrects a record that the diary should list, and no longer does."""
         clocks = [_on_clock(meal.eaten_at) for meal in self._meals if meal.eaten_at]
         by_day = defaultdict(list)

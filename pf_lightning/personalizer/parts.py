@@ -27,7 +27,7 @@ class Part(BaseModel):
         arguments = {name: value.spec() if isinstance(value, Part) else value for name, value in self}
         return {"class_path": f"{self.package}.{arguments.pop('kind')}", "init_args": arguments}
 
-    def parts(self) -> Iterator["Part"]:
+    def parts(self) -> Iterator[Part]:
         yield self
         yield from (part for _, value in self if isinstance(value, Part) for part in value.parts())
 
@@ -121,7 +121,7 @@ class Window(Part):
     alpha: float = 0.0025
     k: int = 5
     start: int = 50
-    base: "StoredClassifier | None" = None
+    base: StoredClassifier | None = None
 
 
 class _Personal(Part):

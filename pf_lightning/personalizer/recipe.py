@@ -204,7 +204,7 @@ def _trusted(config: Config, written: Settings) -> Settings:
             foreign = [
                 part.class_path for spec in specs for part in stored_part(spec).parts() if isinstance(part, PlugIn)
             ]
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             foreign = [f"its {key}"]
         if foreign:
             raise InputError(

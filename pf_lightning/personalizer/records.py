@@ -91,7 +91,7 @@ class Forgotten:
             for number, count in sorted(seconds.items())
         ]
 
-    def without(self, number: int) -> "Forgotten":
+    def without(self, number: int) -> Forgotten:
         kept = {
             photo: {other: masked for other, masked in meals.items() if other != number}
             for photo, meals in self.markers.items()

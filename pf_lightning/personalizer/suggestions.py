@@ -40,7 +40,7 @@ class Suggestions(Sequence[Suggestion]):
     meal: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, scores: Scores, top_k: int | None, listed: Callable[[str], Food | None]) -> "Suggestions":
+    def of(cls, scores: Scores, top_k: int | None, listed: Callable[[str], Food | None]) -> Suggestions:
         values, positions = (part[:top_k].tolist() for part in scores.values.sort(descending=True, stable=True))
         labels = [scores.labels[position] for position in positions]
         foods = tuple(

@@ -35,7 +35,7 @@ class Difference:
         return not np.isnan(self.p)
 
     @classmethod
-    def of(cls, row: Row, baseline: Row) -> "Difference":
+    def of(cls, row: Row, baseline: Row) -> Difference:
         shared = (row.accuracy - baseline.accuracy).dropna(axis=1, how="all")
         places = [(curve.last_valid_index(), person) for person, curve in shared.items()]
         ours, theirs = (

@@ -54,7 +54,7 @@ def render_page(
     )
 
 
-def _points(accuracy: "pd.Series[float]", longest: int) -> str:
+def _points(accuracy: pd.Series[float], longest: int) -> str:
     """A person's curve as an SVG polyline in a box 200 wide and 100 high."""
     values = accuracy.dropna()
     places = np.linspace(0, len(values) - 1, min(max(len(values), 2), _CHART_POINTS)).round().astype(int)

@@ -75,7 +75,7 @@ class Row:
         return {str(person): int(last[person]) for person in by_person(self.seeds[0]).index}
 
     @cached_property
-    def by_person(self) -> "pd.Series[float]":
+    def by_person(self) -> pd.Series[float]:
         return by_person(pd.concat(self.seeds))
 
     @cached_property
@@ -83,11 +83,11 @@ class Row:
         """By the names of their columns. One that no record gives is missing or NaN."""
         return dict(pd.DataFrame(map(_figures, self.seeds)).mean().items())  # type: ignore[arg-type]
 
-    def at(self, step: int) -> "pd.Series[float]":
+    def at(self, step: int) -> pd.Series[float]:
         """C(step) of the people who have that many records."""
         return self.accuracy.reindex([step]).iloc[0].dropna()
 
-    def scores_as(self, other: "Row", seed: int = 0) -> bool:
+    def scores_as(self, other: Row, seed: int = 0) -> bool:
         """Whether its first seed has the scores of one of the other's."""
         return self.curves[0].equals(curves(other.seeds[seed]))
 

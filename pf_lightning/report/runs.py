@@ -22,14 +22,14 @@ class NamedRun(Run):
         fits = self.folder.resolve().parent
         return fits.parent.name if fits.name == "fits" else None
 
-    def shares_encoder(self, other: "NamedRun") -> bool | None:
+    def shares_encoder(self, other: NamedRun) -> bool | None:
         """None where the two runs do not record their encoders in the same way."""
         for kind in ("feature_space", "encoder_fingerprint"):
             if (mine := getattr(self.summary, kind)) and (theirs := getattr(other.summary, kind)):
                 return bool(mine == theirs)
         return None
 
-    def seems_to_share_encoder(self, other: "NamedRun") -> bool:
+    def seems_to_share_encoder(self, other: NamedRun) -> bool:
         proven = self.shares_encoder(other)
         return self.summary.encoder == other.summary.encoder if proven is None else proven
 

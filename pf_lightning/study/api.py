@@ -75,7 +75,7 @@ def routes(review: Review) -> APIRouter:
             saved = {"step": review.answer(as_seen(meal), foods, origin)}
             try:
                 return saved | next_card()
-            except (InputError, OSError):
+            except InputError, OSError:
                 return saved
 
     @router.post("/skip")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from cachetools import LRUCache
@@ -20,7 +20,6 @@ from pf_lightning.personalizer.state import State
 from pf_lightning.study.meals import Meals, StudyMeal
 from pf_lightning.study.tally import by_person
 
-T = TypeVar("T")
 _PEOPLE_KEPT = 32
 _TEACHING = "person = ? AND origin != 'bulk' AND foods != '[]'"
 
@@ -105,7 +104,7 @@ class Predictor:
 
         return self._kept(("others", name), self._meals.tally.version_without(name), all_but_their_own)
 
-    def _kept(self, key: Hashable, version: object, make: Callable[[], T]) -> T:
+    def _kept[T](self, key: Hashable, version: object, make: Callable[[], T]) -> T:
         if key not in self._made or self._made[key][0] != version:
             self._made[key] = (version, make())
         return self._made[key][1]

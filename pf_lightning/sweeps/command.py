@@ -66,7 +66,7 @@ def with_nulls(arguments: Sequence[str]) -> list[str]:
         name, equals, value = argument.partition("=") if argument.startswith("--") else ("", "", argument)
         try:
             rewritten.append(name + equals + json.dumps(ast.literal_eval(value)) if "None" in value else argument)
-        except (ValueError, SyntaxError):
+        except ValueError, SyntaxError:
             rewritten.append(argument)
     return rewritten
 

@@ -6,7 +6,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from jsonargparse import Namespace
 
@@ -16,12 +15,11 @@ from pf_lightning.experiments.run import Fit, run_fit, started_fit
 from pf_lightning.experiments.workers import Result, Workers
 from pf_lightning.files.folders import claim
 
-T = TypeVar("T")
 _MOST_FITS_AT_ONCE = 16  # This process holds an encoder for each.
 
 
 @dataclass(eq=False)
-class _Running(Generic[T]):
+class _Running[T]:
     item: T
     fit: Fit
     futures: dict[Future[Result], Task]
@@ -43,9 +41,9 @@ class _Running(Generic[T]):
             return self.fit.conclude()
 
 
-def run_fits(
+def run_fits[T](
     waiting: deque[T], config_of: Callable[[T], Namespace], workers: Workers | None
-) -> Generator[tuple[T, Run | Exception], None, None]:
+) -> Generator[tuple[T, Run | Exception]]:
     """Yield each item with its fit, or with what stopped that. The caller may add to `waiting` meanwhile.
 
     The next fit starts whenever a worker would otherwise have nobody to run.
@@ -75,14 +73,14 @@ def run_fits(
             one.held.close()
 
 
-def _start(item: T, config: Namespace, workers: Workers) -> _Running[T]:
+def _start[T](item: T, config: Namespace, workers: Workers) -> _Running[T]:
     with ExitStack() as held:
         held.enter_context(claim(out := Path(config.out), "run", MARKER))
         fit = held.enter_context(started_fit(config, out, workers))
         return _Running(item, fit, workers.submit(fit.job, fit.tasks), held.pop_all())
 
 
-def _tried(work: Callable[..., T], *arguments: object) -> T | Exception:
+def _tried[T](work: Callable[..., T], *arguments: object) -> T | Exception:
     try:
         return work(*arguments)
     except Exception as error:

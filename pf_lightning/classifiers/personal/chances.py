@@ -30,7 +30,7 @@ class Chances:
     new: np.ndarray
     unknown: float
 
-    def towards(self, other: "Chances", share: float) -> "Chances":
+    def towards(self, other: Chances, share: float) -> Chances:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Chances(*((1 - share) * own + share * theirs for own, theirs in pairs))
 

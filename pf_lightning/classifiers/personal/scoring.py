@@ -63,7 +63,7 @@ class Weights(Uncopied):
     def reads_names(self) -> bool:
         return "offered" in self.scorers
 
-    def completed_by(self, other: "Weights") -> "Weights":
+    def completed_by(self, other: Weights) -> Weights:
         """With the other's scorers of meals and of a community, where these have none."""
         return replace(
             self, scorers={kind: one for kind, one in other.scorers.items() if kind in _OPTIONAL_KINDS} | self.scorers
@@ -90,14 +90,14 @@ class Weights(Uncopied):
         write_file(Path(path).expanduser(), json.dumps(content, allow_nan=False).replace("], ", "],\n") + "\n")
 
     @classmethod
-    def load(cls, path: str | Path) -> "Weights":
+    def load(cls, path: str | Path) -> Weights:
         stored = _FORMAT.load(Path(path).expanduser())
         return cls(
             stored.encoder, {kind: scorer.scorer() for kind, scorer in stored.scorers.items()}, stored.whole_photos
         )
 
     @classmethod
-    def shipped(cls, encoder: Encoder | None = None) -> "Weights":
+    def shipped(cls, encoder: Encoder | None = None) -> Weights:
         """Those fitted under the most similar encoder. ResNet-50's suit any that reads no names."""
         if encoder is not None and encoder.reads_names:
             return cls.load(SHIPPED / "siglip.json")

@@ -40,7 +40,7 @@ class Support:
     means: Tensor
 
     @classmethod
-    def of(cls, feature: Tensor, memory: Memory) -> "Support":
+    def of(cls, feature: Tensor, memory: Memory) -> Support:
         if not len(memory):
             nothing = np.empty(0, dtype=np.int64)
             return cls(nothing, nothing, nothing, feature[None], nothing, feature[None][:0])
