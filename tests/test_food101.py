@@ -67,7 +67,7 @@ def test_a_cut_download_is_refused_and_tried_again(server, command, tmp_path, ca
 
 
 def test_an_interrupted_unpacking_is_finished_from_the_same_archive(server, tmp_path, monkeypatch):
-    def interrupted(archive, folder):
+    def interrupted(archive, folder, **options):
         for part in ("images", "meta"):
             (tmp_path / folder / "food-101" / part).mkdir(parents=True)
         raise KeyboardInterrupt

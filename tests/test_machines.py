@@ -123,6 +123,13 @@ def test_decoding_workers_do_not_follow_torchs_threads(plates_base, monkeypatch)
     assert CollectionDataModule(DataSettings(str(plates_base)), 32).train_dataloader().num_workers == 5
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a worker cannot be forked")
+def test_decoding_workers_start_without_importing_anything_again(plates_base, monkeypatch):
+    monkeypatch.setattr("pf_lightning.pretraining.datamodule._Photos.__getitem__", lambda photos, index: os.getpid())
+    batch = next(iter(CollectionDataModule(DataSettings(str(plates_base), workers=1), 32).train_dataloader()))
+    assert isinstance(batch, torch.Tensor) and os.getpid() not in batch
+
+
 @pytest.mark.slow
 def test_torchrun_ranks_share_the_reading_of_the_photos(plates_base, tmp_path):
     (tmp_path / "counted.py").write_text(

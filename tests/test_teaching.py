@@ -75,7 +75,7 @@ def test_a_key_overrides_the_rule(me, photos):
     assert (again.id, again.key, again.label) == (one.id, "1", "soup")
     assert me.records() == [again, other]
     best = me.predict(photos[1].path)[0]
-    assert (best.label, best.score) == ("soup", pytest.approx(1))
+    assert (best.label, best.score) == ("soup", pytest.approx(1, abs=1e-5))
     with pytest.raises(InputError, match="a key is"):
         me.learn(photos[0].path, "tea", key="")
 

@@ -1,8 +1,10 @@
 """A photo collection as training and held-out batches."""
 
 import hashlib
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from pytorch_lightning import LightningDataModule
 from pytorch_lightning.utilities import suggested_max_num_workers
@@ -115,7 +117,10 @@ class CollectionDataModule(LightningDataModule):
         workers = min(spare, _MOST_WORKERS) if self.settings.workers is None else self.settings.workers
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         size = min(self.settings.batch_size, len(order))
-        return DataLoader(photos, size, sampler=order, num_workers=workers, drop_last=drop_last, pin_memory=on_gpu)
+        # Workers start anew in each epoch, and under Python's own choice each would import torch again.
+        start = "fork" if workers and sys.platform == "linux" else None
+        options: dict[str, Any] = {"num_workers": workers, "multiprocessing_context": start, "pin_memory": on_gpu}
+        return DataLoader(photos, size, sampler=order, drop_last=drop_last, **options)
 
 
 def _inspect_together(paths: list[Path]) -> Inspected:

@@ -92,7 +92,9 @@ class Database:
         if not path.is_file():
             raise InputError(f"{path}: {'not a study file' if path.exists() else 'no such study'}")
         with self._translating():
-            self._connection = sqlite3.connect(path, _SECONDS_WAITED, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                path, timeout=_SECONDS_WAITED, isolation_level=None, check_same_thread=False
+            )
         try:
             self._start(method)
         except BaseException:

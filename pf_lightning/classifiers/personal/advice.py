@@ -121,7 +121,7 @@ def _on_foods(photo: Verdicts, others: Others) -> dict[str, np.ndarray]:
     cosines, fits = photo.cosines[0], ((photo.products + 1) * others.shares).clip(-1, 2)  # the latter by least squares
     return {
         "others.cosine": cosines,
-        "others.lead": cosines - np.sort(np.append(cosines, 0))[-2],
+        "others.lead": cosines - np.sort(np.append(cosines, np.zeros(1)))[-2],
         "others.standing": np.arcsinh(photo.standing[0] / 2),
         "others.vote": photo.votes[0],
         "others.log_vote": np.log1p(photo.votes[0] / _LEAST_VOTE),
