@@ -117,10 +117,11 @@ def personal_rows(diary: Path, scratch: Path) -> Iterator[Row]:
     yield row("one photo: a transformers loop", loop.seconds, loop)
     yield row("predict from a shell", predict.seconds, predict, f"{loop.seconds / predict.seconds:.1f}× the loop")
 
-    app = measure("benchmarks.serving", state, *photos, cache=scratch / "personal-cache")
+    fresh, app = (measure("benchmarks.serving", state, *photos, cache=scratch / "serving-cache") for _ in range(2))
     first, later, alone, beside, forward, batched, held = app.numbers
-    yield row("learn a first new label, and answer", first, app, f"{held:.2f} GB held afterwards")
-    yield row("learn a later new label, and answer", later, None)
+    yield row("learn a new label and answer, with an empty cache", fresh.numbers[0], fresh)
+    yield row("the same, as a later process's first", first, app, f"{held:.2f} GB held afterwards")
+    yield row("the same, for its next new label", later, None)
     yield row("Personalizer.predict", alone, None, f"{alone / forward:.2f} of decoding and a forward pass")
     yield row("the same beside a busy process", beside, None, f"{beside / alone:.1f} times as long")
     yield row("Personalizer.predict_all, a photo", batched, None)

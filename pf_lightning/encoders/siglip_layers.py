@@ -47,8 +47,7 @@ class ImageTower(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         width, patch = shape.hidden_size, shape.patch_size
-        # An Embedding's random start would import torch's compiler, which takes a second.
-        places = nn.Embedding.from_pretrained(torch.empty((shape.image_size // patch) ** 2, width), freeze=False)
+        places = nn.Embedding((shape.image_size // patch) ** 2, width)
         self.embeddings = nn.ModuleDict(
             {"patch_embedding": nn.Conv2d(3, width, patch, patch), "position_embedding": places}
         )

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from safetensors import safe_open
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from pf_lightning.core.errors import InputError
 from pf_lightning.encoders.base import Preprocessing
@@ -23,12 +24,19 @@ from pf_lightning.encoders.weights import read_checkpoint
 _IMAGES, _TEXTS = "vision_model.", "text_model."
 
 
+class _NoRandomStart(TorchFunctionMode):
+    """Drawing weights, even on the meta device, imports parts of torch's compiler, which takes up to a second."""
+
+    def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        return None if function.__name__.endswith(("uniform_", "normal_")) else function(*arguments, **options or {})
+
+
 class SiglipTowers(Towers):
     """SigLIP, and SigLIP 2 of fixed resolution. The text tower is read a layer at a time, and is never held."""
 
     def image_tower(self) -> tuple[Any, Preprocessing, int]:
         shape, half = self._shape("vision_config"), (0.5, 0.5, 0.5)
-        with torch.device("meta"):
+        with torch.device("meta"), _NoRandomStart():
             network = ImageTower(shape)
         self._logit_scale = self._tensors("logit_scale").get("")
         preprocessing = Preprocessing(shape.image_size, None, half, half, Image.Resampling.BILINEAR)
@@ -48,7 +56,7 @@ class SiglipTowers(Towers):
         ids = pieces([text.lower() for text in texts], TEXT_LENGTH) if pieces else self._tokens(texts).input_ids
         words, places = (self._tensor(f"{_TEXTS}embeddings.{kind}_embedding.weight") for kind in ("token", "position"))
         rows = list((words[torch.as_tensor(ids)].float() + places[:TEXT_LENGTH]).to(device).split(1))
-        with torch.device("meta"):
+        with torch.device("meta"), _NoRandomStart():
             block, norm = Block(shape), shape.norm()
             head = nn.Linear(shape.hidden_size, len(self._tensor(f"{_TEXTS}head.bias")))
         for number in range(shape.num_hidden_layers):

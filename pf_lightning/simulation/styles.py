@@ -54,9 +54,9 @@ def measure_likeness(picks: Picks, features: Mapping[str, np.ndarray]) -> dict[s
                 by_person.setdefault(person, []).append((own_mean, others_mean))
     if len(by_person) < 2:
         return None
-    own, others = np.array([np.mean(foods, axis=0) for foods in by_person.values()]).T
-    half = margin(np.std(own - others, ddof=1), len(own))
-    figures = {"own": own.mean(), "others": others.mean(), "difference": (own - others).mean(), "margin": half}
+    within, between = np.array([np.mean(foods, axis=0) for foods in by_person.values()]).T
+    half = margin(np.std(within - between, ddof=1), len(within))
+    figures = {"own": within.mean(), "others": between.mean(), "difference": (within - between).mean(), "margin": half}
     return {name: round(float(value), 4) for name, value in figures.items()}
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.special import expit, logit, softmax
 from torch import Tensor
 
 from pf_lightning.classifiers.base import Query
+from pf_lightning.classifiers.personal.odds import expit, logit, softmax
 from pf_lightning.classifiers.personal.others import Others
 from pf_lightning.classifiers.personal.support import Columns, Support
 from pf_lightning.core.memory import Memory
@@ -32,7 +32,7 @@ class Verdicts:
         self.standing = _standing(self.cosines)
         # "None of them" stands a little above the best that chance would give.
         none = np.full((len(features), 1), np.sqrt(2 * np.log(len(others.labels) + 1)) + _CHANCE_MARGIN, np.float32)
-        self.votes = softmax(_SHARPNESS * np.hstack([self.standing, none]), axis=1)[:, :-1]
+        self.votes = softmax(_SHARPNESS * np.hstack([self.standing, none]))[:, :-1]
 
 
 class Agreement:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit, softmax
 
 from pf_lightning.classifiers.personal.advice import Advice
 from pf_lightning.classifiers.personal.evidence import Comparison, Evidence, Table
 from pf_lightning.classifiers.personal.lexicon import Lexicon
+from pf_lightning.classifiers.personal.odds import expit, logit, softmax
 from pf_lightning.classifiers.personal.scoring import PRIOR, REVISED_KINDS, REVISED_MEAL_KINDS, Weights
 from pf_lightning.classifiers.personal.support import Columns
 

@@ -63,7 +63,7 @@ class Lexicon(Uncopied):
     def vectors_of(self, labels: Sequence[str]) -> Tensor:
         """A label is read as its listed food or its alias's name, and otherwise as it is written."""
         places = np.array([self._places.get(food_key(label), -1) for label in labels], dtype=np.int64)
-        vectors = self._readings[places]
-        if len(own := np.flatnonzero(places < 0)):
-            vectors[own] = embed_names(self.embedder, [labels[position] for position in own.tolist()])
+        vectors = self._readings[torch.from_numpy(places)]
+        if own := np.flatnonzero(places < 0).tolist():
+            vectors[own] = embed_names(self.embedder, [labels[position] for position in own])
         return vectors

@@ -54,7 +54,7 @@ class Plates:
         chosen = np.union1d(photos[support.records], photos[-_LATEST_ROWS:])
         rows = np.flatnonzero(np.isin(photos, chosen))
         every_food = torch.zeros(len(chosen), len(memory.labels))
-        every_food[np.searchsorted(chosen, photos[rows]), memory.foods[rows]] = 1
+        every_food.numpy()[np.searchsorted(chosen, photos[rows]), memory.foods.numpy()[rows]] = 1
         self.shown, sizes = every_food[:, support.foods], every_food.sum(1)
         firsts = np.searchsorted(photos, chosen)
         wholes = torch.cat([memory.features[firsts], query.feature[None]])

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import Tensor
 
 from pf_lightning.classifiers.personal.background import Background, Reading
 from pf_lightning.classifiers.personal.lexicon import Lexicon
+from pf_lightning.classifiers.personal.odds import expit
 from pf_lightning.classifiers.personal.support import Columns, Support
 
 _OFFERED, _FOODS_SAMPLED = 16, 16

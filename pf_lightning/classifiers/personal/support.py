@@ -53,7 +53,8 @@ class Support:
         foods = ranking[:MAX_FOODS]
         records = torch.tensor([record for records in chosen for record in records])
         points = torch.cat([memory.features.index_select(0, records), feature[None]])
-        means = memory.sums[foods] / memory.counts[foods, None]
+        numbers = torch.from_numpy(foods)
+        means = memory.sums[numbers] / memory.counts[numbers, None]
         return cls(
             foods, ranking[MAX_FOODS:], records.numpy(), points, np.array([len(records) for records in chosen]), means
         )
