@@ -117,7 +117,8 @@ def personal_rows(diary: Path, scratch: Path) -> Iterator[Row]:
     yield row("one photo: a transformers loop", loop.seconds, loop)
     yield row("predict from a shell", predict.seconds, predict, f"{loop.seconds / predict.seconds:.1f}× the loop")
 
-    fresh, app = (measure("benchmarks.serving", state, *photos, cache=scratch / "serving-cache") for _ in range(2))
+    fresh = measure("benchmarks.serving", state, *photos[:2], cache=scratch / "serving-cache")
+    app = measure("benchmarks.serving", state, *photos, cache=scratch / "serving-cache")
     first, later, alone, beside, forward, batched, held = app.numbers
     yield row("learn a new label and answer, with an empty cache", fresh.numbers[0], fresh)
     yield row("the same, as a later process's first", first, app, f"{held:.2f} GB held afterwards")
