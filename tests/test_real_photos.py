@@ -1,12 +1,14 @@
 """Against figures from a separate implementation, on the Food-101 subset that PF_FOOD_PHOTOS names."""
 
 import pytest
+import torch
 from fitting import read, summary
 from reading import read_diary
 from sklearn.neighbors import KNeighborsClassifier
 
 from pf_lightning.cli import main
 from pf_lightning.encoders import Embedder, TimmEncoder
+from pf_lightning.encoders.hardware import choose_device, compute_dtype
 
 pytestmark = pytest.mark.pretrained
 
@@ -43,6 +45,7 @@ def test_spc_matches_the_reference(food_photos, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(compute_dtype("auto", choose_device()) != torch.bfloat16, reason="needs native bf16")
 def test_bf16_stays_within_half_a_point_of_fp32(food_photos, tmp_path):
     fast, exact = (
         accuracies(food_photos, tmp_path / precision, "1nn", "--model.encoder.precision", precision)
