@@ -130,7 +130,8 @@ from pf_lightning import Personalizer
 from pf_lightning.cli import main
 assert main(["predict", *sys.argv[1:]]) == 0
 Personalizer().embedder.embed_names.compute(["a dish of my own"])
-unused = {"transformers", "torchvision", "timm", "pandas", "pytorch_lightning", "scipy", "sympy"} & set(sys.modules)
+slow = {"transformers", "torchvision", "timm", "pandas", "pytorch_lightning", "torch._dynamo", "scipy", "sympy"}
+unused = slow & set(sys.modules)
 assert not unused, unused
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "me.pf", photo], check=True)
